@@ -4,7 +4,7 @@ import argparse
 import compileall
 from pathlib import Path
 
-from benchmarks import batch, inputs, make_nsys, ranks, report, scaling
+from benchmarks import batch, inputs, logs, make_nsys, ranks, report, scaling
 from benchmarks.measure import TRACEQ, compare, in_turns, python
 
 ROOT = Path(__file__).parent.parent
@@ -107,6 +107,8 @@ PARTS = {
     "nsys": nsys,
     "xplane": xplane,
     "ranks": ranks.run,
+    "log": logs.log,
+    "diff": logs.diff,
     "paste": paste,
     "report": report.run,
     "triage": batch.triage,

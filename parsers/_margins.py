@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from ._units import NS_PER
 
-_RANK = re.compile(
+RANK = re.compile(
     r"\[(?:rank|default)[ _:=]{0,2}(\d{1,6})|,(\d{1,6})\]<std|^[> #]{0,9}(\d{1,4}): ?$|^\[(\d{1,4})\] ", re.IGNORECASE
 )
 _TIME = re.compile(
@@ -23,7 +23,7 @@ def margin(line: str) -> str:
 
 
 def rank_in(prefix: str) -> int | None:
-    found = _RANK.search(prefix)
+    found = RANK.search(prefix)
     return int(found[found.lastindex or 0]) if found else None
 
 

@@ -1,7 +1,11 @@
 """Logs that name their columns once, in a header: CSV files, Markdown tables and aligned reports."""
 
 import re
-from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from traceq.model.columns import NONE, group
+from traceq.read.lines import Lines, changes, latest
 
 from .metrics import Kind, Priority, metric_of, words_of
 from .vocabulary import says
@@ -12,22 +16,25 @@ _STARTS_WITH_FIGURE = re.compile(r'[\s|"]{0,40}\d')
 _LONGEST_HEADER = 500
 
 
-def with_labels(lines: Sequence[str]) -> Iterator[str]:
+def with_labels(lines: Lines) -> Lines:
     """The lines, with each row under a header rewritten as `heading: cell | heading: cell`."""
-    header: tuple[re.Pattern[str], list[str]] | None = None
-    above = ""
-    for line in lines:
-        if not _STARTS_WITH_FIGURE.match(line):
-            if line.strip(" -=+|"):
-                header, above = None, line
-            yield line
-            continue
-        if above:
-            header, above = _header(above, line), ""
+    if not (is_row := lines.shapes.matches(_STARTS_WITH_FIGURE.match)).any():
+        return lines
+    above = latest(~is_row & lines.shapes.matches(lambda line: line.strip(" -=+|")))
+    rows = np.flatnonzero(is_row & (above != NONE))
+    above, begins = above[rows], changes(above[rows])
+    heads, firsts = above[begins], rows[begins]
+    kinds, examples = group(lines.shapes.codes[heads], lines.shapes.codes[firsts])
+    is_header = np.array([bool(_header(lines[heads[at]], lines[firsts[at]])) for at in examples], bool)[kinds]
+    in_table = is_header[begins.cumsum() - 1]
+    rows, labelled, header = rows[in_table], [], None
+    for line, head, is_first in zip(lines[rows], above[in_table].data, begins[in_table].data, strict=True):
+        header = _header(lines[head], line) if is_first else header
         cells = _cells(header[0], line) if header and len(line) < 4 * _LONGEST_HEADER else []
         if header and len(cells) == len(header[1]):
             line = " | ".join(f"{heading}: {cell}" for heading, cell in zip(header[1], cells, strict=True))
-        yield line
+        labelled.append(line)
+    return lines.replaced(rows, labelled)
 
 
 def _cells(separator: re.Pattern[str], line: str) -> list[str]:

@@ -1,12 +1,16 @@
 """Keras' progress line, which gives an epoch's time twice, both rounded: `500/500 [====] - 12s 24ms/step`."""
 
-import re
 from collections.abc import Sequence
 from statistics import median, mode
 from typing import NamedTuple
 
+import numpy as np
+
+from traceq.model.columns import Mask
+from traceq.read.lines import Lines
+
 from .._units import NS_PER
-from .runs import Point, Run
+from .runs import Run, column_of
 from .vocabulary import PATTERNS
 
 _ENOUGH_SECONDS = 20
@@ -20,18 +24,17 @@ class _Epoch(NamedTuple):
     per_step: tuple[int, int] | None  # the figure, and its unit in nanoseconds
 
 
-def progress_bars(lines: Sequence[str]) -> dict[int, re.Match[str]]:
-    """By the index of their line."""
-    return {
-        index: bar
-        for index, line in enumerate(lines)
-        if ("s - " in line or "s/s" in line or "=] - " in line)
-        and (bar := PATTERNS["keras_progress"].match(line))
-        and (bar["total"] or "loss" in line)
-    }
+def progress_bars(lines: Lines) -> Mask:
+    return lines.shapes.matches(
+        lambda line: (
+            ("s - " in line or "s/s" in line or "=] - " in line)
+            and (bar := PATTERNS["keras_progress"].match(line))
+            and (bar["total"] or "loss" in line)
+        )
+    )
 
 
-def fits(lines: Sequence[str], bars: dict[int, re.Match[str]]) -> list[Run]:
+def fits(lines: Lines, bars: Mask) -> list[Run]:
     """A run for each call of `fit`."""
     calls: list[list[_Epoch]] = []
     for epoch in _epochs(lines, bars):
@@ -47,15 +50,17 @@ def _is_another_fit(last: _Epoch, epoch: _Epoch) -> bool:
     return epoch.number <= last.number or (epoch.number > last.number + 1 and epoch.steps != last.steps)
 
 
-def _epochs(lines: Sequence[str], bars: dict[int, re.Match[str]]) -> list[_Epoch]:
+def _epochs(lines: Lines, bars: Mask) -> list[_Epoch]:
     """One line under each heading: the others redraw it, or belong to `evaluate` and `predict`."""
     by_heading: dict[int, _Epoch] = {}
     headless = []
     heading, number = -1, None
-    for index, line in enumerate(lines):
-        if "Epoch " in line and (title := PATTERNS["keras_heading"].search(line)):
+    done, total = (lines.found(PATTERNS["keras_progress"].match, name).integers() for name in ("done", "total"))
+    is_full, is_heading = bars & (done == total), lines.shapes.matches(PATTERNS["keras_heading"].search)
+    for index in np.flatnonzero(is_full | is_heading).tolist():
+        if title := PATTERNS["keras_heading"].search(line := lines[index]):
             heading, number = index, int(title[1])
-        elif (found := bars.get(index)) and found["done"] == found["total"]:
+        elif (found := PATTERNS["keras_progress"].match(line)) and found["done"] == found["total"]:
             each = PATTERNS["keras_per_step"].search(line)
             per_step = (int(each[1]), NS_PER[each[2]]) if each else None
             epoch = _Epoch(index, number, int(found["total"] or 0) or None, int(found["seconds"]), per_step)
@@ -97,8 +102,8 @@ def _run(epochs: list[_Epoch]) -> Run:
         was_traced = durations[0] > max((finer[0][0] + 1) * finer[0][1], *durations[1:]) + NS_PER["s"]
         durations = [durations[0] if was_traced and not at else n * step for at, (n, step) in enumerate(finer)]
         resolution = round(tick)
-    points = [
-        Point(epoch.line, epoch=epoch.number, duration_ns=ns) for epoch, ns in zip(epochs, durations, strict=True)
-    ]
     is_one_call = epochs[0].number is None and epochs[0].steps == 1
-    return Run(points, "iteration" if is_one_call else "epoch", meta={"resolution_ns": resolution})
+    run = Run.at(column_of(epoch.line for epoch in epochs), "iteration" if is_one_call else "epoch")
+    run.epoch, run.duration_ns = column_of(epoch.number for epoch in epochs), column_of(durations)
+    run.meta["resolution_ns"] = resolution
+    return run

@@ -1,10 +1,13 @@
 """Printed numbers and their values, in whatever way the log spells them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from decimal import Decimal
 from itertools import pairwise
 
+import numpy as np
+
+from traceq.model.columns import NONE, Ints
 from traceq.read.paste.numbers import plain
 
 NUMBER = re.compile(
@@ -41,5 +44,5 @@ def strides(numbers: Iterable[int]) -> list[int]:
     return [later - earlier for earlier, later in pairwise(numbers)]
 
 
-def rises(numbers: Sequence[int | None]) -> bool:
-    return None not in numbers and all(a < b for a, b in pairwise(numbers))  # type: ignore[operator]
+def rises(numbers: Ints) -> bool:
+    return NONE not in numbers and bool(np.all(numbers[1:] > numbers[:-1]))

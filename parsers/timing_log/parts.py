@@ -1,61 +1,64 @@
 """Tells the time of a whole step from the times of its parts, which a log prints beside it or in its place."""
 
-from bisect import bisect_left, bisect_right
 from functools import lru_cache
-from operator import attrgetter
 from statistics import median
 
+import numpy as np
+
+from traceq.model.columns import Ints
+
 from .metrics import Kind, Priority
-from .series import Reading, Series, durations_of
+from .series import SAMPLED, Series, durations_of
 from .vocabulary import says
 
 PHASES = ("forward", "backward", "optimizer")
 ROUNDING = 1.02  # by this factor a part may seem longer than its whole
 _UNTIMED = 1.1  # and by this one a whole exceeds the sum of its parts, when little is left untimed
-_SAMPLED = 100  # readings
 _NEAR = 8  # lines between the readings of one step
 _FAR = 30  # where a list of timers follows it
 
 
 def usual_time(series: Series) -> float:
-    return median(time or 0 for time in durations_of(series[:: len(series) // _SAMPLED + 1]))
+    return float(median(durations_of(series[:: len(series) // SAMPLED + 1]).clip(0).tolist()))
 
 
-def beside(steps: Series, other: Series) -> dict[int, Reading]:
-    """By a step's position, the other series' reading: on its line, or else in the same order on lines of their own."""
-    line, in_order = attrgetter("line"), {}
+def beside(steps: Series, other: Series) -> tuple[Ints, Series]:
+    """Positions of steps, and the other's readings: on their lines, or else in the same order on their own."""
+    ends, lines, in_order = steps.line[[0, -1]], other.line, (np.arange(0), other[:0])
     for reach in (0, 3, _NEAR, _FAR):
-        first, last = steps[0].line - reach, steps[-1].line + reach
-        near = other[bisect_left(other, first, key=line) : bisect_right(other, last, key=line)]
+        near = other[lines.searchsorted(ends[0] - reach) : lines.searchsorted(ends[1] + reach, "right")]
         if len(near) == len(steps):
-            in_order = dict(enumerate(near))
+            in_order = np.arange(len(steps)), near
+            if np.array_equal(near.line[[0, -1]], ends):
+                return in_order
             break
-    if in_order and (near[0].line, near[-1].line) == (steps[0].line, steps[-1].line):
-        return in_order
-    by_place = {(reading.line, reading.template): reading for reading in near}
-    found = {at: reading for at, step in enumerate(steps) if (reading := by_place.get((step.line, step.template)))}
-    return found if 2 * len(found) > len(steps) else in_order
+    found = np.flatnonzero(np.isin(steps.rows, near.rows))
+    return (
+        (found, near[near.rows.searchsorted(steps.rows[found], "right") - 1])
+        if 2 * len(found) > len(steps)
+        else in_order
+    )
 
 
 def is_named_part(series: Series) -> bool:
-    return says(series[0].metric.key, "part")
+    return says(series.first.metric.key, "part")
 
 
 def parts_beside(steps: Series, times: list[Series]) -> list[Series]:
     """What else is timed once for each of these readings. Of `bwd` and `bwd_inner`, the longer holds the other."""
-    own = steps[0]
+    own = steps.first
     alike = (
         other
         for other in times
-        if other[0].metric.kind is Kind.DURATION
-        and (other[0].metric.priority is Priority.AVERAGE) == (own.metric.priority is Priority.AVERAGE)
-        and other[0].template.is_validation == own.template.is_validation
-        and other[0].metric.key not in ("", own.metric.key)
-        and len(found := beside(steps, other)) == len(steps)
-        and (is_named_part(other) or abs(found[0].line - own.line) <= _NEAR)
+        if other.first.metric.kind is Kind.DURATION
+        and (other.first.metric.priority is Priority.AVERAGE) == (own.metric.priority is Priority.AVERAGE)
+        and other.first.template.is_validation == own.template.is_validation
+        and other.first.metric.key not in ("", own.metric.key)
+        and len(found := beside(steps, other)[1]) == len(steps)
+        and (is_named_part(other) or abs(found.first.line - own.line) <= _NEAR)
     )
     by_subject = {_subject(other): other for other in sorted(alike, key=usual_time)}
-    return sorted(by_subject.values(), key=lambda other: other[0].line)
+    return sorted(by_subject.values(), key=lambda other: other.first.line)
 
 
 def is_part(series: Series, others: list[Series]) -> bool:
@@ -63,7 +66,7 @@ def is_part(series: Series, others: list[Series]) -> bool:
     if is_named_part(series) or not (passes := list(filter(is_named_part, others))):
         return is_named_part(series)
     time = usual_time(series)
-    if says(series[0].metric.key, "whole"):
+    if says(series.first.metric.key, "whole"):
         return ROUNDING * time < max(map(usual_time, passes))
     return len(others) < 2 or not 1 / ROUNDING <= time / (sum(map(usual_time, others)) or 1) <= _UNTIMED
 
@@ -81,5 +84,5 @@ def phase_of(key: str) -> str | None:
 
 
 def _subject(series: Series) -> str:
-    key = series[0].metric.key
+    key = series.first.metric.key
     return next((phase for phase in PHASES if says(key, phase)), key)

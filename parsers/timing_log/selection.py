@@ -3,6 +3,8 @@
 from heapq import nlargest
 from math import inf
 
+import numpy as np
+
 from traceq.parsing import FormatError
 
 from .._margins import clock_ns, margin
@@ -11,7 +13,8 @@ from .context import Context
 from .metrics import Kind, Priority
 from .repeats import without_repeats
 from .runs import Run, is_running_total, stamped_runs, throughput_run, timed_run
-from .series import Log, Series, durations_of, numbered
+from .scan import Log
+from .series import Series, durations_of, numbered
 from .vocabulary import says
 
 _FEWEST_STAMPS = 4
@@ -21,32 +24,35 @@ _MOST_SERIES = 200  # the longest; each is compared with every run
 
 
 def runs_in(log: Log, context: Context) -> list[Run]:
-    longest = set(nlargest(_MOST_SERIES, log.series, key=lambda name: len(log.series[name])))
-    series = [numbered(without_repeats(one)) for name, one in log.series.items() if len(one) > 1 and name in longest]
+    longest = set(nlargest(_MOST_SERIES, log.series, key=len))
+    series = [numbered(without_repeats(one)) for one in log.series if len(one) > 1 and one in longest]
     series = _without_microsteps(series)
-    logs = [one for one in series if not one[0].metric.mean_of and loops.is_log(one, context)]
-    times = [one for one in logs if one[0].metric.kind in (Kind.DURATION, Kind.RATE)]
-    throughput = _best([one for one in logs if one[0].metric.kind is Kind.THROUGHPUT])
+    logs = [one for one in series if not one.first.metric.mean_of and loops.is_log(one, context)]
+    times = [one for one in logs if one.first.metric.kind in (Kind.DURATION, Kind.RATE)]
+    throughput = _best([one for one in logs if one.first.metric.kind is Kind.THROUGHPUT])
     steps = _best(times)
     # A throughput for each iteration says more than a time for each epoch.
-    if throughput and (not steps or (len(throughput) > 2 * len(steps) and not throughput[0].template.is_bar)):
+    if throughput and (not steps or (len(throughput) > 2 * len(steps) and not throughput.first.template.is_bar)):
         runs = context.split_runs(throughput)
         return _noting_others([throughput_run(run) for run in runs], throughput, runs, times)
     if steps:
         others = parts.parts_beside(steps, _own_times(series))
-        runs, unread = context.split_runs(steps), [one for one in times if not any(one is other for other in others)]
+        runs, unread = context.split_runs(steps), [one for one in times if one not in others]
         return _noting_others([timed_run(run, others, series, throughput) for run in runs], steps, runs, unread)
     if captioned := [one for one in series if loops.are_captioned_throughputs(one, context)]:
         return [_captioned_run(max(captioned, key=len), context)]
     # With no time logged, the timestamps of numbered lines still give it.
-    for unit, stamped in log.stamped.items():
-        lines = [context.lines[index] for index, _ in stamped]
-        clock = len(lines) >= _FEWEST_STAMPS and clock_ns([margin(line) for line in lines])
-        if clock and loops.are_steps(lines):
-            return stamped_runs(stamped, clock, unit)
-    if loading := [one for one in logs if one[0].metric.kind is Kind.DATA and says(one[0].metric.key, "model_input")]:
+    for unit in ("iteration", "epoch"):
+        indices, counts = log.stamped(unit)
+        lines = context.lines[indices]
+        if len(lines) >= _FEWEST_STAMPS and loops.are_steps(lines) and (clock := clock_ns([*map(margin, lines)])):
+            return stamped_runs(indices, counts, clock, unit)
+    if loading := [
+        one for one in logs if one.first.metric.kind is Kind.DATA and says(one.first.metric.key, "model_input")
+    ]:
+        line = loading[0].first.line
         raise FormatError(
-            f"From line {loading[0][0].line + 1} on it times the loading of data, but not the steps that wait for it",
+            f"From line {line + 1} on it times the loading of data, but not the steps that wait for it",
             "Print the time of each whole step beside it, as in `iter 12: time 84.1ms, data 3.0ms`",
         )
     return []
@@ -54,30 +60,30 @@ def runs_in(log: Log, context: Context) -> list[Run]:
 
 def _without_microsteps(series: list[Series]) -> list[Series]:
     """They stand for the step only where its passes are not summed as well."""
-    whole = [one for one in series if not says(one[0].metric.key, "microstep")]
-    return whole if any(len(one) > 2 and says(one[0].metric.key, "backward") for one in whole) else series
+    whole = [one for one in series if not says(one.first.metric.key, "microstep")]
+    return whole if any(len(one) > 2 and says(one.first.metric.key, "backward") for one in whole) else series
 
 
 def _own_times(times: list[Series]) -> list[Series]:
     """The few that could be parts of a step: no rates, and no clocks that run on."""
-    durations = [one for one in times if one[0].metric.kind is Kind.DURATION][:_MOST_PARTS]
+    durations = [one for one in times if one.first.metric.kind is Kind.DURATION][:_MOST_PARTS]
     return [one for one in durations if not is_running_total(one, durations_of(one))]
 
 
-def _best(candidates: list[Series]) -> Series:
+def _best(candidates: list[Series]) -> Series | None:
     if len(candidates) < 2:
-        return candidates[0] if candidates else []
-    training = (one for one in candidates if not (one[0].template.is_bar or one[0].template.is_validation))
+        return candidates[0] if candidates else None
+    training = (one for one in candidates if not (one.first.template.is_bar or one.first.template.is_validation))
     longest = max(map(len, training), default=0)
     own_times = _own_times(candidates)
     # Beside the time per step, a total is that of many steps. Beside parts, `step` may be the optimizer's.
     has_parts = any(map(parts.is_named_part, own_times))
-    per_step = [one for one in candidates if one[0].metric.priority is Priority.PER_STEP and not has_parts]
+    per_step = [one for one in candidates if one.first.metric.priority is Priority.PER_STEP and not has_parts]
     shortest_step = min(map(parts.usual_time, per_step), default=inf) if own_times else inf
 
     def order(series: Series) -> tuple[object, ...]:
-        metric, template = series[0].metric, series[0].template
-        is_own = any(series is one for one in own_times)
+        metric, template = series.first.metric, series.first.template
+        is_own = series in own_times
         is_part = is_own and has_parts and parts.is_part(series, parts.parts_beside(series, own_times))
         is_clock = metric.kind is Kind.DURATION and not is_own
         is_rare = len(series) * 2 < longest
@@ -92,23 +98,21 @@ def _best(candidates: list[Series]) -> Series:
 
 def _noting_others(runs: list[Run], chosen: Series, kept: list[Series], times: list[Series]) -> list[Run]:
     warnings = runs[0].warnings
-    if echoes := sum(reading.echoes for reading in chosen):
-        warnings.append(f"{echoes:,} lines repeat an iteration, as other ranks would, and were left out.")
-    read = {reading.line for reading in chosen}
-    if lone := read - {reading.line for run in kept for reading in run}:
-        warnings.append(f"A reading that belongs to no run was left out, first in line {min(lone) + 1}.")
+    if chosen.echoes:
+        warnings.append(f"{chosen.echoes:,} lines repeat an iteration, as other ranks would, and were left out.")
+    read = chosen.line
+    if len(lone := read[~np.isin(read, np.concatenate([run.line for run in kept]))]):
+        warnings.append(f"A reading that belongs to no run was left out, first in line {lone[0] + 1}.")
     for other in times:
-        line, is_bar = other[0].line, other[0].template.is_bar
-        if len(other) > 2 and line not in read and not is_bar and other[0].metric.priority < Priority.PART:
-            read.add(line)
+        line, is_bar = other.first.line, other.first.template.is_bar
+        if len(other) > 2 and line not in read and not is_bar and other.first.metric.priority < Priority.PART:
+            read = np.append(read, line)
             warnings.append(f"The {len(other)} times of another kind, the first in line {line + 1}, were left out.")
     return runs
 
 
 def _captioned_run(series: Series, context: Context) -> Run:
     run = throughput_run(series)
-    run.is_sequence = False
-    for point in run.points:
-        above = [line.strip(" \t:#") for line in context.lines[max(point.line - 3, 0) : point.line] if line.strip()]
-        point.name = above[-1][:100] if above else None
+    aboves = (filter(str.strip, context.lines[max(line - 3, 0) : line][::-1]) for line in run.line)
+    run.captions = [next(above, "").strip(" \t:#")[:100] for above in aboves]
     return run

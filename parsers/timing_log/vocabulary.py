@@ -1,11 +1,13 @@
 """Loads timing_log.toml and timing_log_dialects.toml, in queries/vocabulary/formats. They explain their entries."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from string import Template
 from typing import Any, NamedTuple
 
+from traceq.model.columns import Mask
 from traceq.model.vocabulary import table
+from traceq.read.lines import Lines, latest
 
 _VOCABULARY, _ROWS = table("formats/timing_log"), table("formats/timing_log_dialects")["dialect"]
 UNITS: dict[str, dict[str, list[str]]] = _VOCABULARY["units"]
@@ -82,9 +84,7 @@ def framework_of(line: str) -> str | None:
     return next((framework for sign, framework in _FRAMEWORKS if sign.search(line)), None)
 
 
-def evaluating(lines: Iterable[str]) -> Iterator[bool]:
+def evaluating(lines: Lines) -> Mask:
     """For each line, whether it is inside an evaluation."""
-    inside = False
-    for line in lines:
-        inside = line.startswith(_EVALUATION_OPENS) or (inside and not line.startswith(_EVALUATION_CLOSES))
-        yield inside
+    opens = lines.shapes.matches(lambda line: line.startswith(_EVALUATION_OPENS))
+    return latest(opens) > latest(~opens & lines.shapes.matches(lambda line: line.startswith(_EVALUATION_CLOSES)))

@@ -80,7 +80,8 @@ def test_a_member_that_is_skipped_is_not_unpacked():
 )
 def test_a_long_log_is_read_whole(tmp_path, monkeypatch, line):
     lengths = []
-    monkeypatch.setattr(recognise, "clean_lines", lambda text, *_: lengths.append(len(text)) or TABLE.splitlines())
+    table = recognise.clean_lines(TABLE.encode())
+    monkeypatch.setattr(recognise, "clean_lines", lambda text, *_: lengths.append(len(text)) or table)
     traceq.load(fill(tmp_path, {"train.log": lines(line)}))
     assert max(lengths) > SIZE
 

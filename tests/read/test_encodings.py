@@ -16,8 +16,8 @@ def test_a_chrome_trace_in_any_encoding_that_json_has(encoding):
 
 
 def test_a_log_that_was_truncated_under_its_writer_begins_with_zeros():
-    assert clean_lines(bytes(5000) + b"step 1: 12ms\n") == ["step 1: 12ms"]
+    assert list(clean_lines(bytes(5000) + b"step 1: 12ms\n")) == ["step 1: 12ms"]
 
 
 def test_utf16_without_a_mark_that_does_not_begin_with_ascii():
-    assert clean_lines("耗时 of step 1: 12ms\n".encode("utf-16-le")) == ["耗时 of step 1: 12ms"]
+    assert list(clean_lines("耗时 of step 1: 12ms\n".encode("utf-16-le"))) == ["耗时 of step 1: 12ms"]

@@ -20,7 +20,7 @@ TEXT = "\n".join(TABLE) + "\n"
 
 
 def clean(text):
-    return clean_lines(text.encode() if isinstance(text, str) else text)
+    return list(clean_lines(text.encode() if isinstance(text, str) else text))
 
 
 def printed(text):

@@ -1,4 +1,4 @@
-"""The two kinds of parser."""
+"""The kinds of parser."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -26,3 +26,7 @@ class TextParser:
     format: str
     parse: Callable[[Sequence[str]], Sequence[ParsedTrace]]
     loose: bool = False  # its patterns are broad, so it runs last, with the lines that others read blanked
+
+
+class ShapeParser(TextParser):
+    """Works once for each shape of line, so it gets `Lines`, and all of them."""

@@ -2,16 +2,18 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import duckdb
+import numpy as np
 
 from traceq.model import validation
 from traceq.model.errors import ForeignFormatError, FormatError, TraceError, UnknownFormatError
 from traceq.model.parsed import ParsedTrace
 from traceq.read import registry, sniffing
-from traceq.read.parser import FileParser, TextParser
+from traceq.read.lines import Lines
+from traceq.read.parser import FileParser, ShapeParser, TextParser
 from traceq.read.paste import clean_lines
 from traceq.read.sources.source import Source
 from traceq.runtime import limits
@@ -84,15 +86,22 @@ def _recognises(parser: FileParser, source: Source) -> bool:
         return parser.recognises(source)
 
 
+def _is_plug_in(parser: FileParser | TextParser) -> bool:
+    return not getattr(getattr(parser.parse, "func", parser.parse), "__module__", "").startswith("traceq.parsers.")
+
+
 def _parsed(parser: FileParser | TextParser, given: Any) -> list[ParsedTrace]:
+    if isinstance(given, Lines) and not isinstance(parser, ShapeParser):
+        given = given.as_list
     with _blaming(parser):
         result = parser.parse(given)
         traces = list(result) if isinstance(result, Iterable) else [] if result is None else None
     if traces is None:
         raise ParserError(parser, f"returned a {type(result).__name__}, not a list of ParsedTrace")
-    is_plug_in = not getattr(parser.parse, "__module__", "").startswith("traceq.parsers.")
     for trace in traces:
-        if fault := validation.fault_in_parsed(trace) or (is_plug_in and validation.fault_in_args(trace.events)):
+        if fault := validation.fault_in_parsed(trace) or (
+            _is_plug_in(parser) and validation.fault_in_args(trace.events)
+        ):
             raise ParserError(parser, f"returned an invalid trace: {fault}")
     return traces
 
@@ -116,7 +125,13 @@ def _is_data_set(source: Source, parsers: list[TextParser]) -> bool:
 
 def _read_text(source: Source, parsers: list[TextParser]) -> list[ParsedTrace]:
     too_long: list[FormatError] = []
-    traces = _parse_text(clean_lines(source.read(), lambda: too_long.append(limits.LINE_LENGTH.error())), parsers)
+    lines = clean_lines(source.read(), lambda: too_long.append(limits.LINE_LENGTH.error()))
+    traces = []
+    if excerpt := sniffing.excerpt_of(lines):
+        with suppress(FormatError):
+            traces = _parse_text(lines, [parser for parser in parsers if _may_read(parser, excerpt)])
+    # An excerpt only spares work: no text is refused on its word.
+    traces = traces or _parse_text(lines, parsers)
     if too_long and not traces:
         cause, way_out = too_long[0].args
         raise UnknownFormatError(f"{cause}, and no profiler output in the rest", way_out)
@@ -124,12 +139,19 @@ def _read_text(source: Source, parsers: list[TextParser]) -> list[ParsedTrace]:
     return traces
 
 
-def _left_by(traces: list[ParsedTrace], lines: list[str]) -> list[str]:
-    taken = {index for trace in traces for index in trace.lines}
-    return ["" if index in taken else line for index, line in enumerate(lines)] if taken else lines
+def _may_read(parser: TextParser, excerpt: Lines) -> bool:
+    try:
+        return isinstance(parser, ShapeParser) or _is_plug_in(parser) or bool(_parsed(parser, excerpt))
+    except FormatError:
+        return True
 
 
-def _refuses(parser: TextParser, lines: list[str]) -> bool:
+def _left_by(traces: list[ParsedTrace], lines: Lines) -> Lines:
+    taken = [index for trace in traces for index in trace.lines]
+    return lines.blanked(np.isin(np.arange(len(lines)), taken)) if taken else lines
+
+
+def _refuses(parser: TextParser, lines: Lines) -> bool:
     try:
         _parsed(parser, lines)
     except FormatError:
@@ -137,7 +159,7 @@ def _refuses(parser: TextParser, lines: list[str]) -> bool:
     return False
 
 
-def _parse_text(lines: list[str], parsers: list[TextParser]) -> list[ParsedTrace]:
+def _parse_text(lines: Lines, parsers: list[TextParser]) -> list[ParsedTrace]:
     traces: list[ParsedTrace] = []
     refusals: dict[TextParser, FormatError] = {}
     blanked = 0

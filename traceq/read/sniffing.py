@@ -1,4 +1,4 @@
-"""Tells from a sample what is not worth reading as text, which takes about a second a megabyte."""
+"""Tells from a sample what is not worth reading as text, and what to try the parsers of text on."""
 
 import csv
 import io
@@ -7,6 +7,9 @@ import re
 from collections import Counter
 from contextlib import suppress
 
+import numpy as np
+
+from traceq.read.lines import Lines, changes, latest
 from traceq.read.paste.characters import decode
 from traceq.read.sources.source import HEAD_BYTES, Source
 
@@ -15,6 +18,24 @@ _CONTROL = re.compile(r"[\x01-\x06\x10-\x1a\x1c-\x1f]")
 _JSON_KEY = re.compile(r'"\s*:\s*["\[{\dtfn-]')
 _PRINTED_OUTPUT = re.compile(r'"(?:log|msg|message|textPayload|cell_type|output_type)"\s*:', re.IGNORECASE)
 _RECORD = re.compile(r'^\s*(?:[{"]|\[\s*$|\[[{\["]|[\]}],?\s*$|[-\d.e]+,?\s*$)')
+_FIGURE = re.compile(r"(?<![0a-f])[a-f]*+0[0a-f]*+|(?<= ) +")  # in a shape: decimal or hexadecimal, or its padding
+_MOST_ALIKE = 100  # lines
+_AROUND = 10  # lines
+
+
+def excerpt_of(lines: Lines) -> Lines | None:
+    """Of a text that mostly repeats itself: the first lines of each wording, and those around them.
+
+    A parser that finds nothing in it need not go through millions more of the same.
+    """
+    if len(lines) < 10 * _MOST_ALIKE:
+        return None
+    wordings = lines.shapes.map(lambda shape: _FIGURE.sub("0", shape)).codes
+    order = np.argsort(wordings, kind="stable")
+    is_early = np.empty(len(lines), bool)
+    is_early[order] = np.arange(len(lines)) - latest(changes(wordings[order])) < _MOST_ALIKE
+    is_kept = np.convolve(is_early, np.ones(2 * _AROUND + 1, bool), "same")
+    return lines[is_kept] if 2 * is_kept.sum() < len(lines) else None
 
 
 def is_binary(head: bytes) -> bool:

@@ -1,8 +1,7 @@
-"""Ways to visit only the lines that need work, so that a large clean log costs little."""
+"""Visits only the lines that need work, so that a large clean log costs little."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby
+from collections.abc import Callable
 
 
 def rewrite_lines(text: str, sign: re.Pattern[str], rewrite: Callable[[str], str]) -> str:
@@ -16,13 +15,3 @@ def rewrite_lines(text: str, sign: re.Pattern[str], rewrite: Callable[[str], str
         pieces += [text[done:start], rewrite(text[start:end])]
         done = end
     return "".join([*pieces, text[done:]])
-
-
-def runs(marks: Iterable[object]) -> Iterator[range]:
-    """The stretches of successive true marks."""
-    start = 0
-    for marked, group in groupby(marks, bool):
-        end = start + len(list(group))
-        if marked:
-            yield range(start, end)
-        start = end

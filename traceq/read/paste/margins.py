@@ -1,11 +1,13 @@
 """What stands before the text of a line: quotation and comment marks, line numbers, ranks, times and loggers."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Callable
+from dataclasses import replace
 
-from traceq.read.paste._lines import runs
+import numpy as np
+
+from traceq.model.columns import NONE, Ints, Mask, Text, group
+from traceq.read.lines import Lines, changes, count_in_stretch, latest
 
 _QUOTE = re.compile(r" {0,4}>(?: {0,2}>){0,20}")
 _COMMENT = re.compile(r" {0,16}(?:#|//|[*+-](?= |$))")
@@ -47,96 +49,92 @@ _WRITER_IN_MARGIN = re.compile(_WRITER)
 _LONGEST_INTERRUPTION = 2
 
 
-def split(lines: list[str]) -> tuple[list[str], list[str]]:
-    """The lines without their margins, and those margins. Each writer's lines are brought together."""
-    margins = [""] * len(lines)
-    _cut(lines, margins, _matched(_QUOTE, lines))
-    _cut(lines, margins, _line_numbers(lines))
-    _cut(lines, margins, _comment_marks(lines))
+def split(whole: Lines) -> Lines:
+    """The lines with their margins set apart. Each writer's lines are brought together."""
+    lines = _without(whole, _widths(_QUOTE, whole))
+    lines = _without(lines, _line_numbers(lines))
+    lines = _without(lines, _comment_marks(lines))
     labels = _labels(lines)
-    _cut(lines, margins, labels)
-    prefixes = _matched(_LOG_PREFIX, lines)
-    writers = labels if any(labels) else _writers(prefixes)
-    _cut(lines, margins, prefixes)
-    if any(margins):
-        _cut(lines, margins, _matched(_QUOTE, lines))
-    if len(set(writers) - {""}) < 2:
-        return lines, margins
-    order = list(_by_writer(writers))
-    return ["" if at is None else lines[at] for at in order], ["" if at is None else margins[at] for at in order]
+    writers = lines.cut(0, labels) if labels.any() else None
+    lines = _without(lines, labels)
+    if (prefixes := _widths(_LOG_PREFIX, lines)).any():
+        writers = writers or lines.cut(0, prefixes).found(_WRITER_IN_MARGIN.search)
+        lines = _without(lines, prefixes)
+    if lines is whole:
+        return lines
+    lines = _without(lines, _widths(_QUOTE, lines))
+    lines = replace(lines, margins=whole.cut(0, whole.shapes.numbers(len) - lines.shapes.numbers(len)))
+    if not writers or len(set((names := writers.distinct()).values) - {""}) < 2:
+        return lines
+    order = _by_writer(names)
+    return lines[order].blanked(order == NONE)
 
 
-def _matched(pattern: re.Pattern[str], lines: Sequence[str]) -> list[str]:
-    return [found[0] if found else "" for found in map(pattern.match, lines)]
+def _widths(pattern: re.Pattern[str], lines: Lines) -> Ints:
+    return lines.shapes.numbers(lambda shape: found.end() if (found := pattern.match(shape)) else 0)
 
 
-def _cut(lines: list[str], margins: list[str], prefixes: list[str]) -> None:
-    for run in runs(prefixes):
-        rests = [lines[index][len(prefixes[index]) :] for index in run]
-        # What follows a prefix belongs to it only if every line has it; otherwise columns would shift.
-        gap = next((gap for gap in (" ", "\t") if all(rest.startswith(gap) for rest in rests if rest)), "")
-        if all(rest.startswith(" | ") and not rest.rstrip().endswith("|") for rest in rests if rest.strip(" |")):
-            gap = " | " if prefixes[run.start][-1].isdigit() else gap
-        lines[run.start : run.stop] = [rest[len(gap) :] for rest in rests]
-        margins[run.start : run.stop] = [margins[index] + prefixes[index] + gap for index in run]
+def _without(lines: Lines, widths: Ints) -> Lines:
+    """What follows a prefix belongs to it only if every line of the run has it; otherwise columns would shift."""
+    if not widths.any():
+        return lines
+    rests, begins = lines.cut(widths).shapes, changes(widths > 0)
+
+    def all_have(gap: Callable[[str], bool]) -> Mask:
+        return np.equal(count_in_stretch(begins, ~rests.matches(lambda rest: not rest or gap(rest))), 0)
+
+    is_spaced = all_have(lambda rest: rest[0] == " ") | all_have(lambda rest: rest[0] == "\t")
+    is_barred = all_have(lambda rest: not rest.strip(" |") or (rest[:3] == " | " and rest.rstrip()[-1] != "|"))
+    ends_in_digit = lines.cut(widths - 1, widths).shapes.matches(str.isdigit)[latest(begins)]
+    return lines.cut(widths + (widths > 0) * np.where(is_barred & ends_in_digit, len(" | "), is_spaced))
 
 
-def _comment_marks(lines: list[str]) -> list[str]:
+def _comment_marks(lines: Lines) -> Ints:
     """A heading or two that start with `#` are the producer's own."""
-    marks = _matched(_COMMENT, lines)
-    if not any(marks):
-        return marks
-    for run in runs(mark or not line for mark, line in zip(marks, lines, strict=True)):
-        spaced = [lines[index][len(marks[index]) :][:1] in ("", " ", "\t") for index in run if marks[index]]
-        if (len(spaced) < _SHORTEST_RUN and len(run) < len(lines)) or sum(spaced) * 2 < len(spaced):
-            marks[run.start : run.stop] = [""] * len(run)
-    return marks
+    if not (widths := _widths(_COMMENT, lines)).any():
+        return widths
+    is_marked = widths > 0
+    is_spaced = is_marked & lines.cut(widths, widths + 1).shapes.is_in("", " ", "\t")
+    begins = changes(is_marked | lines.shapes.is_in(""))
+    marked, spaced, sizes = (count_in_stretch(begins, marks) for marks in (is_marked, is_spaced, True))
+    return np.where(((marked < _SHORTEST_RUN) & (sizes < len(lines))) | (2 * spaced < marked), 0, widths)
 
 
-def _line_numbers(lines: list[str]) -> list[str]:
+def _line_numbers(lines: Lines) -> Ints:
     """Numbers that count up by one. Where only figures follow them they are a table's first column."""
-    numbers = _matched(_NUMBER, lines)
-    prefixes = [""] * len(lines)
-    for numbered in runs(numbers):
-        breaks = [index for index in numbered[1:] if int(numbers[index]) != int(numbers[index - 1]) + 1]
-        for start, stop in pairwise([numbered.start, *breaks, numbered.stop]):
-            rests = [lines[index][len(numbers[index]) :] for index in range(start, stop)]
-            if len(rests) < _SHORTEST_RUN or all(_FIGURE.match(rest) for rest in rests if rest.strip()):
-                continue
-            ends = set(_matched(_NUMBER_END, [rest for rest in rests if rest]))
-            end = ends.pop() if len(ends) == 1 else ""
-            prefixes[start:stop] = [number + end for number in numbers[start:stop]]
-    return prefixes
+    if not (widths := _widths(_NUMBER, lines)).any():
+        return widths
+    begins = changes(widths > 0, lines.found(_NUMBER.match, 1).integers() - np.arange(len(lines)))
+    rests = lines.cut(widths).shapes
+    has_words = count_in_stretch(begins, rests.matches(lambda rest: rest.strip() and not _FIGURE.match(rest))) > 0
+    is_numbered = (widths > 0) & (count_in_stretch(begins) >= _SHORTEST_RUN) & has_words
+    # What ends the number belongs to it if that is the same in each line.
+    ends = rests.map(lambda rest: found[0] if (found := _NUMBER_END.match(rest)) else "")
+    is_filled = rests.matches(bool)
+    stretches, is_other = begins.cumsum()[is_filled], np.zeros_like(begins)
+    is_other[is_filled] = changes(ends.codes[is_filled]) & ~changes(stretches)
+    return np.where(is_numbered, widths + ends.numbers(len) * (count_in_stretch(begins, is_other) == 0), 0)
 
 
-def _labels(lines: list[str]) -> list[str]:
+def _labels(lines: Lines) -> Ints:
     """Labels that are known only by standing, again and again, before nearly every line."""
-    labels = _matched(_LABEL, lines)
-    seen = Counter(labels)
-    kept = [""] * len(lines)
-    for run in runs(labels):
-        if len(run) >= _SHORTEST_RUN and all(seen[labels[index]] >= _SHORTEST_RUN for index in run):
-            kept[run.start : run.stop] = labels[run.start : run.stop]
-    return kept if 2 * sum(map(bool, kept)) > sum(map(bool, lines)) else [""] * len(lines)
+    if not (widths := _widths(_LABEL, lines)).any():
+        return widths
+    labels, begins = lines.cut(0, widths).distinct().codes, changes(widths > 0)
+    rare = count_in_stretch(begins, np.bincount(labels)[labels] < _SHORTEST_RUN)
+    kept = np.where((count_in_stretch(begins) >= _SHORTEST_RUN) & (rare == 0), widths, 0)
+    return kept if 2 * np.count_nonzero(kept) > lines.shapes.matches(bool).sum() else np.zeros_like(kept)
 
 
-def _writers(prefixes: list[str]) -> list[str]:
-    return [found[0] if found else "" for found in map(_WRITER_IN_MARGIN.search, prefixes)]
-
-
-def _by_writer(writers: list[str]) -> Iterator[int | None]:
-    """The order of lines that undoes interleaving. None stands for a blank line between two writers."""
-    groups: dict[str, list[int]] = {}
-    unlabelled = 0
-    for index, writer in enumerate(writers):
-        unlabelled = 0 if writer else unlabelled + 1
-        if writer or groups:
-            groups.setdefault(writer, []).append(index)
-        else:
-            yield index
-        if groups and (unlabelled > _LONGEST_INTERRUPTION or index == len(writers) - 1):
-            rest = groups.pop("", [])
-            for position, group in enumerate(groups.values()):
-                yield from [None, *group] if position else group
-            yield from rest
-            groups = {}
+def _by_writer(writers: Text) -> Ints:
+    """The order of lines that undoes interleaving. NONE stands for a blank line between two writers."""
+    is_signed = writers.matches(bool)
+    signed = np.flatnonzero(is_signed)
+    begins = np.zeros_like(is_signed)
+    begins[signed] = np.diff(signed, prepend=-np.inf) > _LONGEST_INTERRUPTION + 1
+    blocks = begins.cumsum()
+    # In a block, the writers come as they first appear, and then what nobody signed.
+    turns = np.where(is_signed, group(blocks, writers.codes)[0], len(blocks))
+    order = np.lexsort((turns, blocks))
+    between = changes(turns[order]) & is_signed[order] & ~begins[order]
+    return np.insert(order, np.flatnonzero(between), NONE)

@@ -2,7 +2,10 @@
 
 import re
 
-from traceq.read.paste._lines import rewrite_lines, runs
+import numpy as np
+
+from traceq.read.lines import Lines, changes, count_in_stretch
+from traceq.read.paste._lines import rewrite_lines
 
 _FENCE_SIGNS = ("```", "~~~", "[code]", "[/code]", "{code", "{noformat}")
 _FENCE = re.compile(r"```+(?:[\w+-]{1,20}\s*$)?|^~~~\w{0,20}\s*$|\[/?code\]|\{code(?::\w{1,20})?\}|\{noformat\}")
@@ -41,23 +44,30 @@ def _without_fences(line: str) -> str:
     return "\n".join(piece for piece in _FENCE.split(line) if piece.strip())
 
 
-def align_tables(lines: list[str]) -> None:
-    """Rewrite each table in place as columns, two spaces apart, with a rule of dashes where it had one."""
-    for run in runs(["|" in line for line in lines]):
-        start = _table_start(lines, run)
-        if start is not None:
-            lines[start : run.stop] = _aligned([_cells(line) for line in lines[start : run.stop]])
+def with_aligned_tables(lines: Lines) -> Lines:
+    """Each table as columns, two spaces apart, with a rule of dashes where it had one."""
+    is_rule = lines.shapes.matches(lambda line: not line.strip("|:- \t") and _is_rule(_cells(line)))
+    is_wide = lines.shapes.matches(_is_wide_row)
+    if not (is_rule.any() or is_wide.any()):
+        return lines
+    begins = changes(lines.shapes.matches(lambda line: "|" in line))
+    sizes, is_ruled = count_in_stretch(begins), count_in_stretch(begins, is_rule) > 0
+    rows: list[int] = []
+    aligned: list[str] = []
+    for start in np.flatnonzero(begins & (is_ruled | is_wide)).tolist():
+        stop = start + int(sizes[start])
+        if is_ruled[start]:
+            start += max(int(is_rule[start:stop].argmax()) - 1, 0)
+        elif any(line.lstrip().startswith("+-") for line in lines[max(start - 1, 0) : stop + 1]):
+            continue  # a drawn box
+        rows += range(start, stop)
+        aligned += _aligned([_cells(line) for line in lines[start:stop]])
+    return lines.replaced(np.array(rows), aligned)
 
 
-def _table_start(lines: list[str], run: range) -> int | None:
-    for index in run:
-        if not lines[index].strip("|:- \t") and _is_rule(_cells(lines[index])):
-            return max(index - 1, run.start)
-    drawn = any(line.lstrip().startswith("+-") for line in lines[max(run.start - 1, 0) : run.stop + 1])
-    first = lines[run.start].strip()
-    if drawn or not (first.startswith("|") and first.endswith("|")) or len(_cells(first)) < _CELLS_WITHOUT_RULE:
-        return None
-    return run.start if any(_cells(first)) else None
+def _is_wide_row(line: str) -> bool:
+    row = line.strip()
+    return row.startswith("|") and row.endswith("|") and len(_cells(row)) >= _CELLS_WITHOUT_RULE and any(_cells(row))
 
 
 def _cells(line: str) -> list[str]:

@@ -6,6 +6,10 @@ Only numbers with a unit are respelled, because a bare `45,120` may be two cells
 
 import re
 
+import numpy as np
+
+from traceq.read.lines import Lines, changes, latest
+
 _UNIT = r"(?:[eE][-+]?\d{1,3})? ?(?:%|(?:[num]?s|secs?|seconds?|[KMGT]i?[Bb]|W|[a-z]{2,9}/s(?:ec)?)\b)"
 _SIGN = re.compile(rf",\d[\d.,]{{0,24}}+{_UNIT}")
 _QUANTITY = re.compile(rf"(?<![\w.,@])(?<!\d:)\d[\d.]{{0,24}}+,\d[\d.,]{{0,24}}+(?={_UNIT}(?![,@]\S))")
@@ -35,23 +39,20 @@ def decimal_mark_of(text: str) -> str | None:
     return max(".,", key=marks.count) if marks.count(".") != marks.count(",") else None
 
 
-def respell(lines: list[str]) -> None:
-    """Rewrite the quantities in place."""
-    original = list(lines)
-
+def respelled(lines: Lines) -> Lines:
     def decimal_mark(index: int) -> str | None:
         """That of this line, or else of the nearest ones."""
-        nearby = (original[max(index - reach, 0) : index + reach + 1] for reach in (0, 1, _NEIGHBOURS))
+        nearby = (lines[max(index - reach, 0) : index + reach + 1] for reach in (0, 1, _NEIGHBOURS))
         return next(filter(None, (decimal_mark_of("\n".join(some)) for some in nearby)), None)
 
-    commas_in_heading = 0
-    for index, line in enumerate(original):
-        if "," not in line:
-            commas_in_heading = 0
-        elif not commas_in_heading and _CSV_HEADING.fullmatch(line):
-            commas_in_heading = line.count(",")
-        elif _SIGN.search(line) and line.count(",") != commas_in_heading:
-            lines[index] = _respelled(line, decimal_mark(index))
+    if not (has_sign := lines.shapes.matches(_SIGN.search)).any():
+        return lines
+    # In a stretch of lines with commas, the first heading tells how many of them part the cells.
+    commas = lines.shapes.numbers(lambda line: line.count(","))
+    is_under_heading = latest(lines.shapes.matches(_CSV_HEADING.fullmatch)) > latest(commas == 0)
+    is_csv = is_under_heading & (commas == commas[latest(changes(is_under_heading))])
+    rows = np.flatnonzero(has_sign & ~is_csv)
+    return lines.replaced(rows, [_respelled(lines[row], decimal_mark(row)) for row in rows.tolist()])
 
 
 def _respelled(line: str, decimal_mark: str | None) -> str:

@@ -2,7 +2,9 @@
 
 import re
 
-from traceq.read.paste._lines import rewrite_lines
+import numpy as np
+
+from traceq.read.lines import END, Lines, count_in_stretch
 
 _CONTROL_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]{0,40}[ -/]?[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|[()]\w|[=>78])")
 # Pagers, editors and web forms show the escape character in these ways, or drop it.
@@ -10,7 +12,6 @@ _SHOWN_ESCAPES = ("^[", "␛", "\ufffd", "←", "ESC", "\\x1b", "\\033", "\\u001
 _BARE_COLOUR = re.compile(r"\[\d[\d;]{0,20}m(?!s\b)|\[[012]?K(?![\w/])")
 # tmux shows its place in the history at the right end of the top line, and a copy runs on from there into the next.
 _SCROLL_POSITION = re.compile(r"(?<=\S) {16,400}+\[\d{1,6}/\d{1,6}\](?:\r?\n)?")
-_RETURN = re.compile("\r")
 _PROGRESS = re.compile(r"\d(?:/\d{1,12}|[a-z]{1,10}) \[\d[\d:]{3,9}[<,][^\]]{0,400}\]")
 
 
@@ -27,24 +28,23 @@ def to_text(text: str) -> str:
             text = text.replace(control, meaning)
     if "        [" in text and len(_SCROLL_POSITION.findall(text)) == 1:
         text = _SCROLL_POSITION.sub("\n", text)
-    return _split_at_returns(text.replace("\r\n", "\n")) if "\r" in text else text
+    return text.replace("\r\n", "\n") if "\r" in text else text
 
 
-def _split_at_returns(text: str) -> str:
+def to_lines(content: bytearray) -> Lines:
     """Each redrawing becomes a line, since it may hold a reading. Progress bars go last, out of the way of tables."""
-    if text.find("\n", 0, -1) < 0 and not _PROGRESS.search(text):
-        return text.replace("\r", "\n")
-    bars: list[str] = []
-
-    def without_bars(line: str) -> str:
-        kept = []
-        for drawn in line.split("\r"):
-            if bar := _PROGRESS.search(drawn):
-                bars.append(drawn[: bar.end()])
-                drawn = drawn[bar.end() :]
-            if drawn.strip():
-                kept.append(drawn)
-        return "\n".join(kept)
-
-    text = rewrite_lines(text, _RETURN, without_bars)
-    return "\n".join([text, *bars])
+    drawn = Lines.split(content)
+    if b"\r" not in content:
+        return drawn
+    bar_ends = drawn.shapes.numbers(lambda shape: bar.end() if (bar := _PROGRESS.search(shape)) else 0)
+    if content.find(b"\n", 0, -1) < 0 and not bar_ends.any():
+        return drawn
+    begins = np.r_[True, np.frombuffer(content, np.uint8)[drawn.starts[1:] - 1] == ord("\n")]
+    is_redrawn = count_in_stretch(begins) > 1
+    bar_ends *= is_redrawn
+    is_kept = ~is_redrawn | drawn.cut(bar_ends).shapes.matches(str.strip)
+    # Of a line that held nothing else, an empty one is left.
+    rests = np.flatnonzero(is_kept | (begins & (count_in_stretch(begins, is_kept) == 0)))
+    bars = np.flatnonzero(bar_ends)
+    starts, stops = np.r_[bar_ends[rests], np.zeros_like(bars)], np.r_[END * is_kept[rests], bar_ends[bars]]
+    return drawn[np.concatenate([rests, bars])].cut(starts, stops)
