@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import chain, groupby
 
 from traceq.db.database import Database
 from traceq.derive import derive, meaning
@@ -22,10 +22,12 @@ from traceq.read.sources import listing
 from traceq.read.sources.contents import contents, opened
 from traceq.read.sources.file import File
 from traceq.read.sources.source import Found, Source
-from traceq.runtime import progress
+from traceq.runtime import cores, progress
 from traceq.runtime.scratch import Scratch
 
 _BATCH_ROWS = 10_000
+_SMALL_BYTES = 16 * 10**6
+_PACKING = 16  # how many times smaller gzip makes a trace
 
 
 class ForeignFile(TraceError):
@@ -86,11 +88,17 @@ class Loader:
         return collected
 
     def _parse_path(self, path: str) -> Iterator[ParsedSource]:
-        for listed in listing.files(path, self.scratch):
-            if isinstance(listed, File):
-                yield from self.parse_file(listed)
+        for side_by_side, files in groupby(listing.files(path, self.scratch), _is_small_json):
+            if side_by_side:
+                yield from chain.from_iterable(cores.in_order(list, map(self._parse_listed, files)))
             else:
-                yield ParsedSource(File(listed.source, "", is_given=True), TraceSet(errors=[listed]))
+                yield from chain.from_iterable(map(self._parse_listed, files))
+
+    def _parse_listed(self, listed: File | TraceError) -> Iterator[ParsedSource]:
+        if isinstance(listed, File):
+            yield from self.parse_file(listed)
+        else:
+            yield ParsedSource(File(listed.source, "", is_given=True), TraceSet(errors=[listed]))
 
     def parse_file(self, file: File) -> Iterator[ParsedSource]:
         try:
@@ -179,6 +187,13 @@ class Loader:
             facts["damaged"] |= bool(source.warnings)
             if trace_set.traces.setdefault(facts["trace_id"], trace) is trace:
                 trace_set.sightings.append((facts["trace_id"], source.name, facts["part"]))
+
+
+def _is_small_json(listed: File | TraceError) -> bool:
+    """The ranks of a run, as a rule. Each is too small to keep the cores busy by itself."""
+    if not isinstance(listed, File) or listed.is_given or not listed.name.endswith((".json", ".json.gz")):
+        return False
+    return 0 < (listed.size or 0) * (_PACKING if listed.name.endswith(".gz") else 1) <= _SMALL_BYTES
 
 
 def _name_of(listed: Source | TraceError) -> str:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from traceq.model import vocabulary
-from traceq.model.columns import Ints, Mask, nullable, to_mask, whole
+from traceq.model.columns import NONE, Ints, Mask, nullable, to_mask, whole
 from traceq.runtime import limits
 
 from .repair import Damage, Mender
@@ -61,20 +61,24 @@ def decode(chunk: Chunk, connection: duckdb.DuckDBPyConnection, is_kineto: bool)
         return Decoded(_compact(parsed), damage)
 
     starts = np.append(0, cuts)
-    pieces, bad = _escape_backslashes(pieces, bad, starts + chunk.offset, connection, damage)
+    cured, escaped = _escape_backslashes(pieces, bad, starts + chunk.offset, connection, damage)
+    bad[cured] = False
     data[commas] = ord(",")
     mender = Mender(text, starts.tolist(), chunk.offset, damage)
-    mended = mender.mend(np.flatnonzero(bad).tolist())
-    data[commas] = ord(" ")
-    parts, position = [], 0
-    for patch in mended:
-        parts += [pieces[position : patch.first], pa.array(patch.events, pa.string())]
-        position = patch.last
-    parsed = _parse(pa.concat_arrays([*parts, pieces[position:]]), connection)
-    if lost := int(to_mask(parsed["bad"]).sum()):
+    patches = mender.mend(np.flatnonzero(bad).tolist())
+    mended = _parse(pa.array([event for patch in patches for event in patch.events], pa.string()), connection)
+    if lost := int(to_mask(mended["bad"]).sum()):
         damage.add("lost", chunk.offset, lost)
-    data[commas] = ord(",")
-    return Decoded(_compact(parsed), damage, None if mender.array_end is None else bytes(text[mender.array_end :]))
+    # The row of each piece among all that were parsed. A patch's rows take the place of its pieces'.
+    row_of = np.where(needed, np.cumsum(needed) - 1, NONE)
+    row_of[cured] = len(parsed) + np.arange(len(cured))
+    parts, position, row = [], 0, len(parsed) + len(cured)
+    for patch in patches:
+        parts += [row_of[position : patch.first], np.arange(row, row + len(patch.events))]
+        position, row = patch.last, row + len(patch.events)
+    rows = np.concatenate([*parts, row_of[position:]])
+    events = _compact(pa.concat_tables([parsed, *escaped, mended]).take(rows[rows >= 0]))
+    return Decoded(events, damage, None if mender.array_end is None else bytes(text[mender.array_end :]))
 
 
 def _as_utf8(chunk: Chunk, damage: Damage) -> bytearray:
@@ -97,19 +101,17 @@ def _parse(pieces: pa.Array, connection: duckdb.DuckDBPyConnection) -> pa.Table:
 
 def _escape_backslashes(
     pieces: pa.Array, bad: Mask, offsets: Ints, connection: duckdb.DuckDBPyConnection, damage: Damage
-) -> tuple[pa.Array, Mask]:
-    """On Windows most Python frames have this fault, too many for the slow path."""
+) -> tuple[Ints, list[pa.Table]]:
+    """The pieces that this cures, and their rows. On Windows most Python frames need it, too many for the slow path."""
     suspects = np.flatnonzero(bad)
     suspects = suspects[to_mask(pc.match_substring(pieces.take(suspects), "\\"))]
     if not len(suspects):
-        return pieces, bad
-    escaped = pc.replace_substring(pieces.take(suspects), "\\", "\\\\")
-    valid = ~to_mask(_parse(escaped, connection)["bad"])
-    cured = np.zeros(len(bad), bool)
-    cured[suspects[valid]] = True
-    if cured.any():
-        damage.add("escapes", int(offsets[cured][0]), int(cured.sum()))
-    return pc.replace_with_mask(pieces, pa.array(cured), escaped.filter(valid)), bad & ~cured
+        return suspects, []
+    escaped = _parse(pc.replace_substring(pieces.take(suspects), "\\", "\\\\"), connection)
+    valid = ~to_mask(escaped["bad"])
+    if valid.any():
+        damage.add("escapes", int(offsets[suspects[valid][0]]), int(valid.sum()))
+    return suspects[valid], [escaped.filter(valid)]
 
 
 def _compact(parsed: pa.Table) -> pa.Table:
@@ -124,7 +126,12 @@ def _compact(parsed: pa.Table) -> pa.Table:
     _check_depth(kept["args"])
     columns = {name: pc.dictionary_encode(whole(kept[name])) for name in TEXT_FIELDS}
     columns |= {name: _nanoseconds(whole(kept[name])) for name in ("ts", "dur")}
-    return pa.table(columns | {name: whole(kept[name]) for name in ("args", *COMMON_ARGS)})
+    # Copied, because any column of DuckDB's result keeps all the others in memory.
+    return pa.table(columns | {name: _copied(kept[name]) for name in ("args", *COMMON_ARGS)})
+
+
+def _copied(column: pa.ChunkedArray) -> pa.Array:
+    return pa.concat_arrays([pa.array([], column.type), *column.chunks])
 
 
 def _check_depth(args: pa.ChunkedArray) -> None:

@@ -20,6 +20,7 @@ from traceq.model.columns import Ints, Mask
 from traceq.runtime import limits
 
 CHUNK_BYTES = 12 << 20
+_FIRST_BYTES = 1 << 20
 MAX_HEADER_BYTES = 1 << 26
 
 _ARRAY_START = re.compile(rb'"traceEvents"\s*:\s*\[')
@@ -63,7 +64,7 @@ def chunks(stream: IO[bytes], offset: int, carried: bytes) -> Iterator[Chunk]:
     while True:
         # Small at first, so that every core soon has work and a small file takes little memory.
         growth = min(len(carried), limits.EVENT_BYTES.value - len(carried))
-        text = bytearray(len(carried) + max(min(CHUNK_BYTES, offset + _CACHE_BYTES), growth))
+        text = bytearray(len(carried) + max(min(CHUNK_BYTES, offset + _FIRST_BYTES), growth))
         text[: len(carried)] = carried
         with memoryview(text) as view:
             size = len(carried) + cast(BufferedIOBase, stream).readinto(view[len(carried) :])

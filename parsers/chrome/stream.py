@@ -1,11 +1,7 @@
 """Reads a whole file of any size into columns, a chunk at a time."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import copy_context
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import duckdb
 import pyarrow as pa
@@ -19,10 +15,6 @@ from .repair import Damage
 from .split import MAX_HEADER_BYTES, Chunk, chunks, find_array
 
 _MEMORY_SHARE = 0.05
-_MAX_THREADS = 8
-
-Piece = TypeVar("Piece")
-Result = TypeVar("Result")
 
 
 @dataclass
@@ -71,17 +63,4 @@ def _decode_all(
         with connection.cursor() as cursor:
             return chunk, decode(chunk, cursor, is_kineto)
 
-    return in_order(work, pending)
-
-
-def in_order(work: Callable[[Piece], Result], pending: Iterable[Piece]) -> Iterator[Result]:
-    """On every core, with only a few pieces in memory at once."""
-    threads = min(cores.count(), _MAX_THREADS)
-    running: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for piece in pending:
-            running.append(pool.submit(copy_context().run, work, piece))
-            if len(running) > threads + 1:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+    return cores.in_order(work, pending)

@@ -12,10 +12,10 @@ from google.protobuf.message import DecodeError
 
 from traceq.model.columns import Text, nullable, to_ints
 from traceq.runtime import limits
+from traceq.runtime.cores import in_order
 
 from ..chrome.decode import COMMON_ARGS
 from ..chrome.labels import pattern
-from ..chrome.stream import in_order
 from ..chrome.tensorflow import NUMBER_STATS, TEXT_STATS
 from .messages import Columns, message_class
 from .stats import Stats, as_text, by_id, check_size, joined, quoted

@@ -9,7 +9,6 @@ from traceq.analysis.host_time import HostTime
 from traceq.analysis.replay import Replays
 from traceq.db.database import Database, ParquetFile
 from traceq.db.tables import joined
-from traceq.derive.collectives import match_collectives
 from traceq.model.schema import SOURCES_SCHEMA, TRACES_SCHEMA, source_rows
 from traceq.model.trace import EventsFile, TraceSet
 
@@ -31,15 +30,15 @@ def mount(trace_set: TraceSet, database: Database) -> Replays:
     )
     replays = Replays(trace_set.traces, keeps_all=not on_disk)
     database.add_table_when_needed("_path", replays.critical_paths)
-    database.add_table_when_needed("_matches", lambda: _matches(trace_set, database))
+    database.add_table_when_needed("_matches", lambda: _matches(replays, database))
     host_time = HostTime(trace_set.traces, database)
     database.add_table_when_needed("_leaves", host_time.leaves)
     database.add_table_when_needed("_branches", host_time.branches)
     return replays
 
 
-def _matches(trace_set: TraceSet, database: Database) -> pa.Table:
+def _matches(replays: Replays, database: Database) -> pa.Table:
     """A store's other traces stay on disk."""
     with database.branch() as branch:
         ranks = branch.records("SELECT DISTINCT trace_id FROM _totals WHERE role = 'collective' AND rank IS NOT NULL")
-    return match_collectives(trace_set.traces[trace_id] for trace_id in sorted(row["trace_id"] for row in ranks))
+    return replays.matches(row["trace_id"] for row in ranks)

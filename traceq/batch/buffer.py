@@ -8,6 +8,7 @@ from typing import Any
 from traceq.analysis.cache import Group, groups_of, to_cache
 from traceq.analysis.diagnose import MOST_ROWS, MOST_TRACES, Options, batches, diagnose
 from traceq.derive.narrow import narrow_down
+from traceq.model.grouping import ranges
 from traceq.model.trace import Trace, TraceSet
 from traceq.read.sources.file import File
 from traceq.runtime import limits
@@ -112,15 +113,3 @@ def _files_of(traces: Sequence[Trace]) -> Iterator[Sequence[Trace]]:
     yield from ([trace] for trace in traces if trace.is_large)
     small = [trace for trace in traces if not trace.is_large]
     yield from (small[part.start : part.stop] for part in ranges([trace.row_count for trace in small], MOST_ROWS))
-
-
-def ranges(weights: Sequence[int], most: float) -> Iterator[range]:
-    """Of neighbours that weigh no more than `most` together, or of one that weighs more."""
-    start = total = 0
-    for position, weight in enumerate(weights):
-        if total and total + weight > most:
-            yield range(start, position)
-            start, total = position, 0
-        total += weight
-    if weights:
-        yield range(start, len(weights))

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from traceq.analysis.cache import groups_of
 from traceq.analysis.diagnose import batches
-from traceq.batch.buffer import Settings, TraceRef, diagnose_groups, diagnosed_and_staged, ranges
+from traceq.batch.buffer import Settings, TraceRef, diagnose_groups, diagnosed_and_staged
 from traceq.db.database import Database
 from traceq.loader import Loader, ParsedSource
 from traceq.model.errors import TraceError
+from traceq.model.grouping import ranges
 from traceq.model.trace import TraceSet
 from traceq.read.sources.contents import members_of, opened
 from traceq.read.sources.file import File

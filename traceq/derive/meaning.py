@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from traceq.db.database import Database
 from traceq.derive.rows import Rows
-from traceq.model.columns import Mask, Text, group
+from traceq.model.columns import Ints, Mask, Text, group
 
 _ASKED = ("name", "category", "file")
 _QUESTION = (
@@ -29,16 +29,21 @@ class Meaning:
 
 def learn(tables: Sequence[pa.Table], database: Database) -> None:
     """Look up the names of many small traces in one go, so that the database has the answers ready."""
-    all_rows = list(map(Rows, tables))
-    database.evaluate(_QUESTION, {name: [t for rows in all_rows for t in rows.text(name).to_list()] for name in _ASKED})
+    asked = [_distinct(Rows(table))[1] for table in tables]
+    database.evaluate(_QUESTION, {name: [text for own in asked for text in own[name]] for name in _ASKED})
+
+
+def _distinct(rows: Rows) -> tuple[Ints, dict[str, list[str | None]]]:
+    """The questions, and which of them each row asks."""
+    columns = {name: rows.text(name) for name in _ASKED}
+    numbers, examples = group(*(column.codes for column in columns.values()))
+    return numbers, {name: column[examples].to_list() for name, column in columns.items()}
 
 
 def look_up(rows: Rows, database: Database) -> Meaning:
     if rows.has("call_stack"):
         _locate_by_call_stack(rows, database)
-    columns = {name: rows.text(name) for name in _ASKED}
-    numbers, examples = group(*(column.codes for column in columns.values()))
-    distinct = {name: column[examples].to_list() for name, column in columns.items()}
+    numbers, distinct = _distinct(rows)
     roles, phases, own, marks = zip(*database.evaluate(_QUESTION, distinct), strict=True)
     role, phase, mark = (Text.lookup(answers, numbers) for answers in (roles, phases, marks))
     return Meaning(role, phase, np.array(own, bool)[numbers], mark)

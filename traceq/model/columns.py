@@ -29,7 +29,7 @@ def to_ints(column: pa.Array | pa.ChunkedArray, missing: int = NONE) -> Ints:
 
 
 def to_mask(column: pa.Array | pa.ChunkedArray) -> Mask:
-    values: Mask = whole(column.fill_null(False)).to_numpy(zero_copy_only=False)
+    values: Mask = whole(column.fill_null(False) if column.null_count else column).to_numpy(zero_copy_only=False)
     return values
 
 
@@ -91,7 +91,10 @@ class Text:
         if not pa.types.is_dictionary(column.type):
             column = pc.dictionary_encode(column.cast(pa.string()))
         encoded = whole(column)
-        return cls.lookup(encoded.dictionary.to_pylist(), to_ints(encoded.indices))
+        texts, indices = encoded.dictionary.to_pylist(), to_ints(encoded.indices)
+        if not encoded.dictionary.null_count and len(set(texts)) == len(texts):
+            return cls(indices.astype(_code_type(len(texts)), copy=False), texts)
+        return cls.lookup(texts, indices)
 
     @classmethod
     def lookup(cls, texts: Iterable[str | None], indices: Ints) -> "Text":

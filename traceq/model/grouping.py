@@ -1,7 +1,7 @@
 """Sorts things into lists by a key."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -14,3 +14,15 @@ def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> defaultdict[K
     for item in items:
         groups[key(item)].append(item)
     return groups
+
+
+def ranges(weights: Sequence[int], most: float) -> Iterator[range]:
+    """Of neighbours that weigh no more than `most` together, or of one that weighs more."""
+    start = total = 0
+    for position, weight in enumerate(weights):
+        if total and total + weight > most:
+            yield range(start, position)
+            start, total = position, 0
+        total += weight
+    if weights:
+        yield range(start, len(weights))

@@ -92,9 +92,11 @@ def with_cleaned_args(rows: pa.Table) -> pa.Table:
 
 
 def with_cleaned_names(events: pa.Table) -> pa.Table:
-    for name in {"name", "file", "process", "thread"}.intersection(events.column_names):
-        column = events[name]
-        texts = [chunk.dictionary if pa.types.is_dictionary(column.type) else chunk for chunk in column.chunks]
-        if any(pc.any(pc.match_substring_regex(each.cast(pa.string()), _SUSPECT)).as_py() for each in texts):
-            events = events.set_column(events.column_names.index(name), name, Text.of(column).map(cleaned).to_arrow())
+    names = sorted({"name", "file", "process", "thread"}.intersection(events.column_names))
+    chunks = (chunk for name in names for chunk in events[name].chunks)
+    texts = [(chunk.dictionary if pa.types.is_dictionary(chunk.type) else chunk).cast(pa.string()) for chunk in chunks]
+    if texts and pc.any(pc.match_substring_regex(pa.chunked_array(texts), _SUSPECT)).as_py():
+        for name in names:
+            column = Text.of(events[name]).map(cleaned).to_arrow()
+            events = events.set_column(events.column_names.index(name), name, column)
     return events

@@ -1,6 +1,7 @@
 """The one folder for temporary files, removed when the traces are closed, dropped or interrupted."""
 
 import tempfile
+from itertools import count
 from pathlib import Path
 
 
@@ -8,11 +9,10 @@ class Scratch:
     def __init__(self) -> None:
         self._directory = tempfile.TemporaryDirectory(prefix="traceq-", ignore_cleanup_errors=True)
         self.folder = Path(self._directory.name)
-        self._count = 0
+        self._numbers = count(1)
 
     def new_path(self) -> Path:
-        self._count += 1
-        return self.folder / str(self._count)
+        return self.folder / str(next(self._numbers))
 
     def close(self) -> None:
         self._directory.cleanup()

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from traceq.db.tables import in_schema, keyed, widened
+from traceq.db.tables import merged, widened
 from traceq.derive.rows import compacted
 from traceq.model.columns import Text, nullable, to_ints, to_mask
 from traceq.model.schema import LINKS, SCHEMA
@@ -35,7 +35,7 @@ def writer(path: Path) -> pq.ParquetWriter:
 
 
 def write(traces: Sequence[Trace], path: Path) -> None:
-    whole = keyed(traces[0]) if len(traces) == 1 else in_schema(traces)
+    whole = merged(traces)
     with writer(path) as file:
         for start in range(0, len(whole), _GROUP_ROWS):
             file.write_table(with_cleaned_args(widened(whole.slice(start, _GROUP_ROWS))))

@@ -16,7 +16,8 @@ from traceq.analysis.findings.rules import ANY, Rule
 from traceq.analysis.findings.wording import Wording
 from traceq.analysis.replay import Fixes, Replays
 from traceq.db.database import Database
-from traceq.model.columns import to_ints, to_mask
+from traceq.derive.rows import split_by
+from traceq.model.columns import Text, to_ints, to_mask
 from traceq.model.diagnosis import SEVERITIES, Culprit, Finding
 from traceq.model.errors import UsageError
 from traceq.runtime.engine import literal
@@ -41,6 +42,8 @@ _CULPRITS = f"""
     WINDOW trace AS (PARTITION BY trace_id)
     QUALIFY row_number() OVER (trace ORDER BY sum(time_ns) DESC, sum(bytes) DESC, {_TIES}) <= {MAX_CULPRITS}
     ORDER BY trace_id, time_ns DESC, bytes DESC, {_TIES}"""
+_CHOSEN = pa.schema(dict.fromkeys(("trace_id", "name", "location"), pa.string()))
+_OF_CHOSEN = "SEMI JOIN _chosen ON " + " AND ".join(f"_chosen.{c} IS NOT DISTINCT FROM i.{c}" for c in _CHOSEN.names)
 _SUSPECTS = pa.schema(
     dict.fromkeys(("trace_id", "culprit", "location", "phase"), pa.string())
     | dict.fromkeys(("culprit_calls", "calls", "time_ns", "bytes", "saving_ns"), pa.int64())
@@ -64,7 +67,7 @@ class Evaluator:
 
     def run(self, rule: Rule, kind: str, trace_ids: Sequence[str]) -> dict[str, Judgement]:
         culprits: dict[str, list[Record]] = defaultdict(list)
-        fixes: dict[str, Fixes | None] = {}
+        fixes: dict[str, Fixes] = {}
         savings: dict[str, int | None] = {}
         judge = rule.fill(rule.section("finding", kind) or "", self.overrides)
         if instances := rule.section("instances", kind):
@@ -73,8 +76,8 @@ class Evaluator:
                 culprits[culprit["trace_id"]].append(culprit)
             if not culprits:
                 return {}
-            fixes = {id_: self._fixes(rule, id_) for id_, (first, *_) in culprits.items() if first["has_fixes"]}
-            savings = {id_: self.replays.saving(id_, own) for id_, own in fixes.items() if own}
+            fixes = self._fixes(rule) if any(first["has_fixes"] for first, *_ in culprits.values()) else {}
+            savings = {id_: self.replays.saving(id_, own) for id_, own in fixes.items()}
             suspects = [_suspect(first, savings.get(id_)) for id_, (first, *_) in culprits.items()]
             self.database.register("_suspects", pa.Table.from_pylist(suspects, _SUSPECTS))
             judge = f"WITH suspects AS (FROM traces JOIN _suspects USING (trace_id)) FROM (\n{judge}\n)"
@@ -83,25 +86,43 @@ class Evaluator:
             id_ = row["trace_id"]
             finding = self._finding(rule, kind, row, culprits[id_], savings.get(id_))
             judgements[id_] = _weighed(finding, row, fixes.get(id_), savings.get(id_))
+        replayed = [(id_, each.finding) for id_, each in judgements.items() if savings.get(id_) is not None]
+        self._save_on_culprits(rule, {id_: finding for id_, finding in replayed if finding.saving_ns is not None})
         return judgements
 
-    def _fixes(self, rule: Rule, trace_id: str, culprit: Record | None = None) -> Fixes | None:
-        only = [
-            f"{key} IS NULL" if culprit[key] is None else f"{key} = {literal(culprit[key])}"
-            for key in ("name", "location")
-            if culprit
-        ]
-        fixes = self.database.table(
-            "SELECT id, at_ns::BIGINT AS at_ns, cut_ns::BIGINT AS cut_ns, unblock FROM instances "
-            f"WHERE {' AND '.join([f'trace_id = {literal(trace_id)}', 'id IS NOT NULL', *only])}"
+    def _save_on_culprits(self, rule: Rule, findings: Mapping[str, Finding]) -> None:
+        """Gives the first culprits a saving each, and puts them in the order of that."""
+        for finding in findings.values():
+            if len(finding.culprits) == 1:
+                finding.culprits[0].saving_ns = finding.saving_ns
+        several = {id_: own for id_, own in findings.items() if len(own.culprits) > 1 and own.severity != "low"}
+        for place in range(_REPLAYED_CULPRITS):
+            chosen = {id_: own.culprits[place] for id_, own in several.items() if place < len(own.culprits)}
+            for id_, fixes in (self._fixes(rule, chosen) if chosen else {}).items():
+                saving = self.replays.saving(id_, fixes)
+                chosen[id_].saving_ns = saving and min(saving, findings[id_].saving_ns or 0)
+        for finding in several.values():
+            finding.culprits.sort(key=lambda culprit: (culprit.saving_ns is None, -(culprit.saving_ns or 0)))
+
+    def _fixes(self, rule: Rule, culprits: Mapping[str, Culprit] | None = None) -> dict[str, Fixes]:
+        """By trace: those of all its instances, or of one culprit's."""
+        only = ""
+        if culprits is not None:
+            chosen = [vars(culprit) | {"trace_id": id_} for id_, culprit in culprits.items()]
+            self.database.register("_chosen", pa.Table.from_pylist(chosen, _CHOSEN))
+            only = _OF_CHOSEN
+        table = self.database.table(
+            f"SELECT trace_id, id, at_ns::BIGINT AS at_ns, cut_ns::BIGINT AS cut_ns, unblock FROM instances i {only} "
+            "WHERE id IS NOT NULL"
         )
-        if not len(fixes):
-            return None
-        ids, at_ns, cut_ns = (to_ints(fixes[name]).astype(np.int64) for name in ("id", "at_ns", "cut_ns"))
-        if ids.min() < 0 or ids.max() >= self.replays.row_count(trace_id):
-            raise UsageError(f"{rule.path}: An instance's `id` must be one in `events`, but there is no such row.")
-        cut = cut_ns > 0
-        return Fixes(ids[cut], at_ns[cut], cut_ns[cut], ids[to_mask(fixes["unblock"])])
+        ids, at_ns, cut_ns = (to_ints(table[name]).astype(np.int64) for name in ("id", "at_ns", "cut_ns"))
+        owners, unblocks, fixes = Text.of(table["trace_id"]), to_mask(table["unblock"]), {}
+        for code, own in split_by(owners.codes, np.arange(len(table))).items():
+            trace_id, cut = owners.values[code], own[cut_ns[own] > 0]
+            if ids[own].min() < 0 or ids[own].max() >= self.replays.row_count(trace_id):
+                raise UsageError(f"{rule.path}: An instance's `id` must be one in `events`, but there is no such row.")
+            fixes[trace_id] = Fixes(ids[cut], at_ns[cut], cut_ns[cut], ids[own[unblocks[own]]])
+        return fixes
 
     def _finding(self, rule: Rule, kind: str, row: Record, blamed: list[Record], replayed: int | None) -> Finding:
         trace_id = row["trace_id"]
@@ -136,27 +157,16 @@ class Evaluator:
             saving_per_step_ns=None,
             recurs=bool(row.get("recurs", True)),
             caused_by=row.get("caused_by"),
-            culprits=self._culprits(
-                rule, trace_id, blamed, None if replayed is None else saving, row["severity"] != "low"
-            ),
+            culprits=_shown(blamed),
             query=view,
             sql=evidence_sql(view, trace_id),
         )
 
-    def _culprits(
-        self, rule: Rule, trace_id: str, blamed: list[Record], saving: int | None, replay_each: bool
-    ) -> list[Culprit]:
-        named = [row for row in blamed if row["name"] is not None]
-        shown = named[:1] + [row for row in named[1:] if (row["time_ns"] or 0) >= (row["all_ns"] or 0) / 100]
-        culprits = [_culprit(row) for row in shown]
-        if len(shown) == 1:
-            culprits[0].saving_ns = saving
-        elif saving is not None and replay_each:
-            for culprit, row in zip(culprits[:_REPLAYED_CULPRITS], shown, strict=False):
-                fixes = self._fixes(rule, trace_id, row)
-                own = self.replays.saving(trace_id, fixes) if fixes else None
-                culprit.saving_ns = own and min(own, saving)
-        return sorted(culprits, key=lambda culprit: (culprit.saving_ns is None, -(culprit.saving_ns or 0)))
+
+def _shown(blamed: list[Record]) -> list[Culprit]:
+    named = [row for row in blamed if row["name"] is not None]
+    shown = named[:1] + [row for row in named[1:] if (row["time_ns"] or 0) >= (row["all_ns"] or 0) / 100]
+    return [_culprit(row) for row in shown]
 
 
 def _weighed(finding: Finding, row: Record, fixes: Fixes | None, replayed: int | None) -> Judgement:

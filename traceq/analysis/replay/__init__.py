@@ -1,6 +1,6 @@
 """Recomputes a timeline's wall time with one problem removed. docs/replay.md has the method and its assumptions."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from threading import Lock
 
 import numpy as np
@@ -26,6 +26,7 @@ class Replays:
         self._dependencies: dict[str, Dependencies] = {}
         self._rebuilding = Lock()
         self._parts: dict[str, tuple[Ints, Ints]] = {}
+        self._matches: dict[tuple[str, ...], pa.Table] = {}
 
     def _of(self, trace_id: str) -> Dependencies:
         with self._rebuilding:
@@ -61,8 +62,14 @@ class Replays:
             return None
         return max(self._of(trace_id).wall_ns - self.wall_time(trace_id, fixes), 0)
 
+    def matches(self, trace_ids: Iterable[str]) -> pa.Table:
+        """The rules and the replay ask about the same ranks."""
+        if (key := tuple(sorted(trace_ids))) not in self._matches:
+            self._matches[key] = match_collectives(self._traces[id_] for id_ in key)
+        return self._matches[key]
+
     def can_replay_together(self, trace_ids: Sequence[str]) -> bool:
-        matches = match_collectives(self._traces[id_] for id_ in trace_ids)
+        matches = self.matches(trace_ids)
         ids, numbers = to_ints(matches["id"]), to_ints(matches["match"])
         is_shared = np.bincount(numbers)[numbers] > 1
         owners = Text.of(matches["trace_id"])

@@ -3,6 +3,7 @@
 Between ranks only changes of time are passed on, so their clocks need not agree.
 """
 
+from collections import deque
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ import numpy as np
 from traceq.analysis.replay.dependencies import NEVER, Dependencies
 from traceq.analysis.replay.run import Fixes, Playback, durations, playback
 from traceq.model.columns import Ints, take
+
+_WIDE = 32  # so many nodes that are ready together are quicker in numpy
 
 
 class Rank(NamedTuple):
@@ -90,20 +93,28 @@ def _meetings(parts: _Parts, first_node: int) -> Ints:
 def _longest_paths(edges: Ints, roots: Sequence[int]) -> Ints | None:
     """Each rank has an order of its own, so here a node is taken once all its edges have been."""
     count = max(int(edges[:2].max(initial=0)), *roots) + 1
-    sources, targets, weights = edges[:, np.argsort(edges[0], kind="stable")]
-    firsts = np.searchsorted(sources, np.arange(count + 1))
-    open_edges = np.bincount(targets, minlength=count)
-    ready = np.flatnonzero((open_edges == 0) & (np.diff(firsts) > 0)).tolist()
-    waiting, first, target, weight = (column.tolist() for column in (open_edges, firsts, targets, weights))
-    times = [NEVER] * count
-    for root in roots:
-        times[root] = 0
+    sources, targets, weights = edges.take(np.argsort(edges[0], kind="stable"), axis=1)
+    firsts = np.append(0, np.cumsum(np.bincount(sources, minlength=count)))
+    waiting = np.bincount(targets, minlength=count)
+    ready = deque(np.flatnonzero((waiting == 0) & (np.diff(firsts) > 0)).tolist())
+    times = np.full(count, NEVER)
+    times[roots] = 0
+    time, left, first, target, weight = (column.data for column in (times, waiting, firsts, targets, weights))
     while ready:
-        node = ready.pop()
+        if len(ready) >= _WIDE:
+            nodes = np.array(ready)
+            degrees = firsts[nodes + 1] - firsts[nodes]
+            out = np.repeat(firsts[nodes + 1] - np.cumsum(degrees), degrees) + np.arange(degrees.sum())
+            reached = targets[out]
+            np.maximum.at(times, reached, times[sources[out]] + weights[out])
+            np.subtract.at(waiting, reached, 1)
+            ready = deque(set(reached[waiting[reached] == 0].tolist()))
+            continue
+        node = ready.popleft()
         for edge in range(first[node], first[node + 1]):
             following = target[edge]
-            times[following] = max(times[following], times[node] + weight[edge])
-            waiting[following] -= 1
-            if not waiting[following]:
+            time[following] = max(time[following], time[node] + weight[edge])
+            left[following] -= 1
+            if not left[following]:
                 ready.append(following)
-    return None if any(waiting) else np.array(times)
+    return None if waiting.any() else times
