@@ -33,7 +33,7 @@ WITH modes AS (
 ), own AS NOT MATERIALIZED (
     SELECT trace_id, id, label_of(name, category, role, file, line) AS label, side, category IN ('python', 'native') AS is_code, thread, step,
            start_ns, duration_ns, self_ns, device_self_ns, calls, op_id, frame_id, launch_id, by_step, from_ns, to_ns,
-           self_ns AS whole_ns, hash(process, thread) AS lane
+           self_ns AS whole_ns
     FROM events
     JOIN modes USING (trace_id)
     WHERE record IN ('span', 'aggregate', 'stack') AND coalesce(process = only_process, true)
@@ -88,13 +88,11 @@ WITH labels AS MATERIALIZED (
     JOIN tree forward ON forward.trace_id = node.trace_id AND forward.id = node.forward_id
     SEMI JOIN (SELECT trace_id, id FROM events WHERE op_id = id AND name LIKE 'aten::%') known
         ON known.trace_id = forward.trace_id AND known.id = forward.op_id
-), counted AS MATERIALIZED (
-    FROM compared_rows(chosen)
 ), in_modules AS (
     -- A device row is in the module of its launch.
     SELECT issued.trace_id, id, path AS module
-    FROM (SELECT own.trace_id, own.id, coalesce(launch.lane, own.lane) AS lane, coalesce(launch.start_ns, own.start_ns) AS start_ns
-          FROM counted own
+    FROM (SELECT own.trace_id, own.id, coalesce(launch.lane, hash(process, thread)) AS lane, coalesce(launch.start_ns, own.start_ns) AS start_ns
+          FROM events own
           SEMI JOIN _module_calls USING (trace_id)
           LEFT JOIN (SELECT trace_id, id, hash(process, thread) AS lane, start_ns FROM events WHERE category IN ('runtime', 'op')) launch
               ON launch.trace_id = own.trace_id AND launch.id = own.launch_id) issued
@@ -109,7 +107,7 @@ WITH labels AS MATERIALIZED (
            -- For a device row, this is its launch.
            CASE WHEN own.side = 'device' THEN own.launch_id
                 ELSE coalesce(way.finalizer_id, fetch_id, forward_op_id, own.op_id, CASE WHEN is_code THEN own.frame_id END, own.id) END AS owner_id
-    FROM counted own
+    FROM compared_rows(chosen) own
     JOIN (SELECT trace_id, is_inclusive, has_tree FROM _comparable) USING (trace_id)
     ANTI JOIN (SELECT *, 'host' AS side FROM _sleepers) USING (trace_id, thread, side)
     LEFT JOIN exposed_rows(exposure) exposed ON exposed.trace_id = own.trace_id AND exposed.id = own.id
@@ -127,39 +125,47 @@ WITH labels AS MATERIALIZED (
            CASE WHEN side = 'device' THEN owner.op_id ELSE owner.parent_id END AS above_id
     FROM charged
     LEFT JOIN tree owner ON owner.trace_id = charged.trace_id AND owner.id = owner_id
-), summed AS (
+), labelled AS MATERIALIZED (
+    -- Labels become text only once the steps are summed, which leaves few rows.
     SELECT owned.trace_id, step, side, owned.label, owner_label, above.label AS above_label, frame.label AS frame_label,
-           coalesce(entry.label, node_label) AS entry_label, part, module, sum(exposed_ns) AS exposed_ns,
-           sum(calls) AS calls, sum(steady_ns - waited_ns) AS self_ns, sum(CASE WHEN is_for_device THEN waited_ns END) AS waited_ns,
-           sum(device_self_ns) AS device_self_ns
+           coalesce(entry.label, node_label) AS entry_label, part, module,
+           hash(owned.trace_id, side, owned.label, owner_label, above_label, frame_label, entry_label, part, module) AS kind,
+           exposed_ns, calls, steady_ns - waited_ns AS self_ns, CASE WHEN is_for_device THEN waited_ns END AS waited_ns, device_self_ns
     FROM owned
     LEFT JOIN tree above ON above.trace_id = owned.trace_id AND above.id = above_id
     LEFT JOIN (FROM tree WHERE frame_id = id) frame ON frame.trace_id = owned.trace_id AND frame.id = owned.frame_id
     LEFT JOIN (FROM tree WHERE parent_id = frame_id) entry ON entry.trace_id = owned.trace_id AND entry.id = entry_id
+), summed AS (
+    SELECT * EXCLUDE (step, exposed_ns, calls, self_ns, waited_ns, device_self_ns), sum(exposed_ns) AS exposed_ns, sum(calls) AS calls,
+           sum(self_ns) AS self_ns, sum(waited_ns) AS waited_ns, sum(device_self_ns) AS device_self_ns
+    FROM labelled
     GROUP BY ALL
-), stepped AS (
-    SELECT trace_id, step, side, own.category, own.name, own.file, own.role, entry.name AS entry, part, module, sum(exposed_ns) AS exposed_ns,
+), named AS MATERIALIZED (
+    SELECT trace_id, side, own.category, own.name, own.file, own.role, entry.name AS entry, part, module,
            owner.name AS owner, owner.category AS owner_category, owner.role AS owner_role, owner.file AS owner_file,
            nullif(replace(CASE WHEN side = 'device' OR owner.category IN ('python', 'native') OR above.category = 'op' THEN above.name
                                WHEN frame.category = 'python' THEN frame.name
                                ELSE above.name END, 'autograd::engine::evaluate_function: ', ''), '(between ops)') AS caller,
            CASE WHEN owner.category IN ('python', 'native') THEN owner.location ELSE frame.location END AS place,
-           sum(calls) AS calls, sum(self_ns) AS self_ns, sum(waited_ns) AS waited_ns, sum(device_self_ns) AS device_self_ns
+           kind, calls, self_ns, exposed_ns, waited_ns, device_self_ns
     FROM summed
     JOIN steady own USING (label)
     LEFT JOIN steady owner ON owner.label = CASE WHEN side = 'host' THEN owner_label END
     LEFT JOIN steady above ON above.label = above_label
     LEFT JOIN steady frame ON frame.label = frame_label
     LEFT JOIN steady entry ON entry.label = entry_label
+), costs AS MATERIALIZED (
+    SELECT * EXCLUDE (kind, calls, self_ns, exposed_ns, waited_ns, device_self_ns), list(kind) AS kinds, min(kind) AS cost,
+           sum(calls)::DOUBLE                        AS calls,
+           sum(self_ns)::DOUBLE                      AS self_ns,
+           sum(exposed_ns)::DOUBLE                   AS exposed_ns,
+           coalesce(sum(waited_ns), 0)::DOUBLE       AS waited_ns,
+           coalesce(sum(device_self_ns), 0)::DOUBLE  AS device_self_ns
+    FROM named
     GROUP BY ALL
+), scatter AS (
+    SELECT cost, sum(self_ns::DOUBLE ** 2) AS squares -- over the steps
+    FROM (SELECT cost, step, sum(self_ns) AS self_ns FROM labelled JOIN (SELECT cost, unnest(kinds) AS kind FROM costs) USING (kind) GROUP BY ALL)
+    GROUP BY cost
 )
-SELECT * EXCLUDE (step, calls, self_ns, exposed_ns, waited_ns, device_self_ns),
-       sum(calls)::DOUBLE                        AS calls,
-       sum(self_ns)::DOUBLE                      AS self_ns,
-       sum(exposed_ns)::DOUBLE                   AS exposed_ns,
-       sum(self_ns::DOUBLE ** 2)                 AS squares, -- over the steps, for their scatter
-       coalesce(sum(waited_ns), 0)::DOUBLE       AS waited_ns,
-       coalesce(sum(device_self_ns), 0)::DOUBLE  AS device_self_ns
-FROM stepped
-GROUP BY ALL
-ORDER BY ALL;
+SELECT * EXCLUDE (cost, kinds) FROM costs JOIN scatter USING (cost) ORDER BY ALL;
