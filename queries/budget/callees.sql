@@ -1,5 +1,5 @@
 -- The user's functions and labels, each with all the time under it that the run waits for.
--- @materialize
+-- @materialize if record IN ('span', 'stack')
 WITH totals AS (
     SELECT trace_id, function, sum(time_ns)::BIGINT AS total_ns
     FROM (SELECT trace_id, branch, sum(time_ns) AS time_ns FROM _leaves GROUP BY ALL)

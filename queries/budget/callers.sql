@@ -1,5 +1,5 @@
 -- Each function and label above each branch of the call tree, the branch's own included.
--- @materialize
+-- @materialize if record IN ('span', 'stack')
 WITH own_code AS (
     SELECT trace_id, branch AS function, name,
            (frame_id IS NOT NULL OR category = 'annotation' AND NOT is_framework_label(name)) AND NOT is_nameless(name) AS is_own,

@@ -1,5 +1,5 @@
 -- The host's time that the run waits for, on timelines and in call trees, with its part of the budget.
--- @materialize
+-- @materialize if record IN ('span', 'stack')
 WITH parts AS (
     SELECT leaf.*, branch.phase AS branch_phase, has_device_work, coalesce(top.class, own.class) AS class,
            coalesce(part_of(leaf.category, role, chore, leaf.phase), CASE

@@ -1,7 +1,7 @@
 -- The rows of `_host_time` that are not the model's necessary work, and have no part of the budget that says what they are.
 -- `kind` is `python`, `wait`, `cpu` (ops on the CPU beside a GPU), `ops` (outside the model), or `overhead`: tiny ops
 -- and the Python around them, which count outside the model, in a loop, or where they are nearly all that it does.
--- @materialize
+-- @materialize if record IN ('span', 'stack')
 -- @const own_work_ns = 200e3: a call; a function that only calls a framework's ops needs less for itself
 -- @const loop_ops = 100: so many tiny ops in one call of one function are a loop
 -- @const many_ops = 1000: without stacks, so many tiny ops are a loop if there are

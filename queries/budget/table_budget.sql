@@ -1,5 +1,5 @@
 -- The budget of a table: the side that bounds the run, as one row for each op or kernel of each part.
--- @materialize
+-- @materialize if record = 'aggregate' AND rows_in_steps < row_count
 WITH tables AS (
     SELECT _summary_load.*, counts_ranges FROM _summary_load JOIN _stated USING (trace_id) ANTI JOIN _leaves USING (trace_id) WHERE ops_ns IS NULL
 ), candidates AS (

@@ -1,6 +1,6 @@
 -- The host's side of a table, by part. Rows are cut off and callers are unknown, so a part also claims the inclusive
 -- time of its longest row: from what is not listed and, if it holds all that it calls, from the other rows too.
--- @materialize
+-- @materialize if record = 'aggregate' AND rows_in_steps < row_count
 -- @const calls_little_else = 1.25: more, and a function may as well be an unrelated one
 -- @const fits = 1.05: printed figures are rounded
 WITH once AS (

@@ -1,5 +1,5 @@
 -- The host's rows of a table or a flat Python profile, each with its part of the budget and the total that it is of.
--- @materialize
+-- @materialize if record = 'aggregate' AND rows_in_steps < row_count
 -- @const waiting_op_ns = 1e6: an op that takes so long by itself, and about as long on the GPU, has waited for its kernels
 WITH tables AS (
     SELECT trace_id, framework, has_python, time_basis, uses_gpu AND ops_ns IS NULL AS uses_gpu, is_stacks, copy_ns, has_device_time,

@@ -1,5 +1,5 @@
 -- The budget of timelines and call trees, as one row for each op or function of each part.
--- @materialize
+-- @materialize if record IN ('span', 'stack')
 WITH kernels_run AS (
     SELECT trace_id, class AS part, op, owner, name, frame_id, sum(beyond(work.start_ns, end_ns, compute_until_ns)) AS time_ns
     FROM (SELECT trace_id, id, start_ns, end_ns, compute_until_ns FROM _work WHERE is_compute) work

@@ -1,5 +1,5 @@
 -- Every kernel with its class, and with the innermost op around its launch as `owner_id`.
--- @materialize
+-- @materialize if category = 'kernel'
 WITH ran AS (
     SELECT trace_id, id, name, launch_id, op_id, frame_id, phase, step, device, stream, start_ns, duration_ns, calls
     FROM events

@@ -1,5 +1,5 @@
 -- Each call of a PyTorch module, with the calls around it. Its path names their classes, so repeated layers share one.
--- @materialize
+-- @materialize if name LIKE 'nn.Module: %'
 WITH RECURSIVE spans AS MATERIALIZED (
     SELECT trace_id, id, hash(process, thread) AS lane, start_ns, start_ns + duration_ns AS end_ns, phase, device_ns,
            regexp_replace(name, '^nn\.Module: |_\d+$', '', 'g') AS module

@@ -1,5 +1,5 @@
 -- Each node of the backward pass, with the module call of its forward op.
--- @materialize
+-- @materialize if name LIKE 'nn.Module: %'
 WITH nodes AS (
     SELECT trace_id, hash(process, thread) AS lane, start_ns, start_ns + duration_ns AS end_ns, device_ns, forward_id
     FROM events

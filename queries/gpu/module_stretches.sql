@@ -1,5 +1,5 @@
 -- The module that each thread works for, from each moment at which that changes.
--- @materialize
+-- @materialize if name LIKE 'nn.Module: %'
 WITH spans AS (
     SELECT trace_id, lane, start_ns, end_ns, id AS inside_id, around_id AS after_id FROM _module_calls
     UNION ALL

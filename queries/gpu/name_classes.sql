@@ -1,5 +1,5 @@
 -- The class of each distinct name of a kernel or an op, or NULL.
--- @materialize
+-- @materialize if category IN ('kernel', 'op')
 WITH nodes AS (
     -- ONNX Runtime names an event after the graph's node, and states its op beside that.
     SELECT trace_id, name, any_value(args) ->> 'op_name' AS op

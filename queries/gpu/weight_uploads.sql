@@ -1,6 +1,6 @@
 -- The copies that put a model on its GPU: many uploads outside any step, before the first matrix kernel, in sizes that
 -- are never uploaded again. Inputs and offloaded weights come again in the same sizes.
--- @materialize
+-- @materialize if record = 'span' AND direction = 'h2d'
 -- @const least_tensors = 10: a model has more, and a batch seldom does
 -- @const least_bytes = 1e7: less takes about a millisecond
 WITH uploads AS MATERIALIZED (

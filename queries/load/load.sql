@@ -1,5 +1,5 @@
 -- The GPU load of a utilisation log, without the rest before the work starts and after it ends.
--- @materialize
+-- @materialize if name = 'gpu_utilization'
 -- @const working_percent = 10: a desktop or a driver keeps a GPU below this
 WITH samples AS (
     SELECT trace_id, coalesce(device, 0) AS device, id, value FROM events WHERE name = 'gpu_utilization' AND record = 'counter'

@@ -1,5 +1,5 @@
 -- The iterations of a log, as warm-up and jitter judge them. Without times, the cost is the inverse of the throughput.
--- @materialize
+-- @materialize if category = 'throughput' OR record = 'aggregate' AND rows_in_steps > 0
 WITH throughputs AS (
     SELECT trace_id, id, step, 1 / value AS cost, NULL AS wall_ns, unit
     FROM events

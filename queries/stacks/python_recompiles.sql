@@ -1,5 +1,5 @@
 -- Compiling in a Python profile that counts calls, where there are too many of them for a start.
--- @materialize
+-- @materialize if record IN ('aggregate', 'stack') AND role = 'compile'
 SELECT trace_id, name, place(file, min(line), NULL, NULL) AS location, sum(calls) AS calls, sum(duration_ns)::BIGINT AS time_ns
 FROM events
 SEMI JOIN (SELECT trace_id FROM _facts WHERE is_stacks AND NOT is_timeline) USING (trace_id)

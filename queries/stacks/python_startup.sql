@@ -1,6 +1,6 @@
 -- One-time costs in a Python profile: imports, creating a context, and compiling that does not recur. Where no model
 -- runs, moving it to the GPU and building objects are start-up too, since there is no loop that they could be part of.
--- @materialize
+-- @materialize if record IN ('aggregate', 'stack')
 -- @const slow_upload_ns = 5e6: a mean; a tensor moves in less, unless the context is created meanwhile
 -- @const longest_start_ns = 60e9: no context takes longer
 -- @const most_tensors = 1000: a model has fewer, so more uploads are a loop's

@@ -1,5 +1,5 @@
 -- How busy the GPU was, as far as a summary's totals tell.
--- @materialize
+-- @materialize if record = 'aggregate' AND rows_in_steps < row_count
 WITH startup AS (
     SELECT trace_id, sum(time_ns)::BIGINT AS startup_ns FROM _summary_startup GROUP BY trace_id
 ), clocks AS (

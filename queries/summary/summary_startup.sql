@@ -1,5 +1,5 @@
 -- One-time costs in a summary. Contexts and libraries start up inside whichever call comes first.
--- @materialize
+-- @materialize if record = 'aggregate' AND rows_in_steps < row_count
 -- @const start_up_ns = 20e6: creating a context or loading a library takes at least this long
 -- @const slow_mean_ns = 10e6: a thousand times what such a call takes
 -- @const search_ns = 50e6: an op that only hands work to cuDNN takes this long when it loads the library or tries algorithms

@@ -1,6 +1,6 @@
 -- The waits in a summary. It has no tree, so an op is taken to hold the waits if its kind can block and its calls are
 -- far slower than they are on the CPU.
--- @materialize
+-- @materialize if record = 'aggregate' AND rows_in_steps < row_count
 -- @const least_share = 0.2: of the blocked time; an op with less inside it does not hold the waits
 -- @const extra_calls = 1.5: an op that holds the waits is called about as often as they are, since not every call blocks
 WITH within_gpu AS (

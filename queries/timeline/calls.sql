@@ -1,5 +1,5 @@
 -- The calls that launch, wait or allocate on a timeline, each with the op and the user's code that made it.
--- @materialize
+-- @materialize if record = 'span' AND category = 'runtime'
 WITH calls AS (
     SELECT trace_id, id, process, thread, name, role, phase, step, start_ns, duration_ns, waits_on_id, op_id, frame_id,
            coalesce(op_id, parent_id) AS owner_id

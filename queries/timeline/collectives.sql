@@ -1,5 +1,5 @@
 -- Each rank's part in each collective, with the number of ranks on which that collective was found.
--- @materialize
+-- @materialize if role = 'collective'
 WITH parts AS (
     SELECT run_id, trace_id, id, part.rank, match, collective, name, step, start_ns, duration_ns,
            count(*) OVER (PARTITION BY run_id, match) AS ranks,

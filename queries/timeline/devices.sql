@@ -1,5 +1,5 @@
 -- Each GPU of a timeline, with the unions of its work.
--- @materialize
+-- @materialize if record = 'span' AND category IN ('kernel', 'memcpy', 'memset')
 SELECT trace_id, device,
        min(process)   AS process,
        min(rank)      AS rank,

@@ -1,4 +1,4 @@
 -- Collectives, with the part of each that no compute hides.
--- @materialize
+-- @materialize if record = 'span' AND role = 'collective'
 WITH collectives AS (SELECT * FROM _work WHERE is_comm)
 SELECT * FROM exposed('collectives')

@@ -1,5 +1,5 @@
 -- The fetches of a batch that kept a timeline's working threads waiting. A thread that only prefetches does not.
--- @materialize
+-- @materialize if record = 'span' AND role = 'data'
 -- @const hand_over_ns = 1e5: passing a fetch to another thread takes less
 -- @const cold_ns = 2e6: starting a worker takes more
 WITH working AS (

@@ -1,6 +1,6 @@
 -- What the host was doing during each gap that it caused. Whatever held up a launch ended before that launch did, so
 -- each span is matched to the gap in which it ends. A long gap also gets the span that was running at its middle.
--- @materialize
+-- @materialize if record = 'span' AND category IN ('kernel', 'memcpy', 'memset')
 -- @const least_ns = 100000: a shorter span is one of the ordinary ops between two launches
 -- @const least_launching_ns = 1000000: a span that launches work is known from that launch, unless it is this long
 -- @const long_gap_ns = 500000: a gap that may lie wholly within one span

@@ -1,5 +1,5 @@
 -- The gaps in which the GPU waited for the host, each with its cause and culprit.
--- @materialize
+-- @materialize if record = 'span' AND category IN ('kernel', 'memcpy', 'memset')
 -- @const longest_op_ns = 3e6: an op that ends in a launch takes no longer, so a longer gap is something else's
 -- @const between_launches_ns = 50e3: the most that a framework needs to get from one launch to the next
 WITH by_cause AS (

@@ -1,5 +1,5 @@
 -- For each run with several ranks, how far their collectives could be matched.
--- @materialize
+-- @materialize if record = 'span'
 WITH runs AS (
     SELECT run_id, max(_facts.world_size) AS world_size, sum(ranks) AS given_ranks, avg(wall_ns) AS wall_ns
     FROM _facts

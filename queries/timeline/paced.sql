@@ -1,6 +1,6 @@
 -- Timelines whose pace is set from outside, as by a camera or a rate limit, so that faster code only waits longer.
 -- A free loop keeps each delay, and its errors grow with the square root of the iterations. A clock's do not grow.
--- @materialize
+-- @materialize if record = 'span'
 -- @const least_repeats = 40: fewer give no steady spread
 -- @const drift = 1.6: how much more 7 or 11 periods may spread than one; in a free loop it is 2.6 and 3.3
 -- @const regular = 0.15: of the period, its spread, and how far the mean may be from it

@@ -1,5 +1,5 @@
 -- The compiling on a timeline that recurs after the start.
--- @materialize
+-- @materialize if record = 'span' AND role = 'compile'
 WITH compiles AS (
     -- JAX compiles within the call of the function, and so names it.
     SELECT own.*, jitted, CASE WHEN jitted IS NOT NULL THEN dense_rank() OVER (PARTITION BY own.trace_id, jitted ORDER BY call.start_ns) END AS nth

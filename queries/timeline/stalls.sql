@@ -1,5 +1,5 @@
 -- The long gaps in which a GPU had work queued and ran nothing, so that the host is not to blame.
--- @materialize
+-- @materialize if record = 'span' AND category IN ('kernel', 'memcpy', 'memset')
 -- @const stall_ns = 200e3: far too long for the delay between two kernels
 SELECT trace_id, start_ns, end_ns, duration_ns, gpus, is_edge
 FROM _gaps

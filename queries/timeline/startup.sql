@@ -1,6 +1,6 @@
 -- One-time costs on a timeline: the first compiling, the upload of weights, and the rare calls that take far longer than their like with no GPU work to
 -- wait for. Contexts and libraries start up inside whichever call comes first.
--- @materialize
+-- @materialize if record = 'span'
 -- @const least_ns = 2000000: the quickest that a kernel's module loads; below it lie the scheduler's hiccups
 -- @const times_usual = 20: beyond what a larger input makes of the same call
 -- @const certain_ns = 50e6: no hiccup is this long

@@ -1,5 +1,5 @@
 -- Each step's wall time: from the completion of the step before to its own, the device work that it launched included.
--- @materialize
+-- @materialize if record = 'span' AND category = 'step'
 -- @const queued_ns = 1e6: an idle GPU starts its work within microseconds
 WITH marks AS (
     SELECT trace_id, id, coalesce(process, '') AS process, rank, step, start_ns, duration_ns,

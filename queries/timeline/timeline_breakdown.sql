@@ -1,5 +1,5 @@
 -- How each GPU of a timeline spent the wall time.
--- @materialize
+-- @materialize if record = 'span' AND category IN ('kernel', 'memcpy', 'memset')
 WITH collectives AS (
     SELECT trace_id, device, sum(end_ns - from_ns)::BIGINT AS union_ns, sum(exposed_ns)::BIGINT AS exposed_ns
     FROM _exposed_comm

@@ -1,5 +1,5 @@
 -- The steps of a timeline's slowest process, as warm-up and jitter judge them.
--- @materialize
+-- @materialize if record = 'span' AND category = 'step'
 WITH done AS (
     SELECT trace_id, step, count(*) AS ops FROM events WHERE category IN ('op', 'kernel') AND step IS NOT NULL GROUP BY ALL
 ), own AS (

@@ -1,5 +1,5 @@
 -- Each call on a timeline that waited for the GPU. A launch that waits for room in the queue is not among them.
--- @materialize
+-- @materialize if record = 'span' AND category = 'runtime'
 WITH last_launch AS (
     SELECT trace_id, process, max(start_ns) AS last_launch_ns
     FROM _calls

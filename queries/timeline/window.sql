@@ -1,6 +1,6 @@
 -- The part of a timeline that rules measure a loss against. A trace of a whole process also holds set-up and exit, so
 -- there it is the time from the GPU's first work to its last. One-time costs are left out either way.
--- @materialize
+-- @materialize if record = 'span'
 WITH gpus AS (
     SELECT trace_id, min(first_ns) AS first_ns, max(done_ns) AS last_ns, avg(busy_ns) AS busy_ns, count(*) AS gpus
     FROM _devices

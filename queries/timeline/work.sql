@@ -1,5 +1,5 @@
 -- Kernels, copies and memsets on a timeline, and how long their GPU had been busy when each began.
--- @materialize
+-- @materialize if record = 'span' AND category IN ('kernel', 'memcpy', 'memset')
 SELECT trace_id, id, process, rank, device, stream, category, phase, step, bytes, direction, memory_kind,
        launch_id, start_ns, duration_ns,
        start_ns + duration_ns                                    AS end_ns,

@@ -29,11 +29,11 @@ def mount(trace_set: TraceSet, database: Database) -> Replays:
         ],
     )
     replays = Replays(trace_set.traces, keeps_all=not on_disk)
-    database.add_table_when_needed("_path", replays.critical_paths)
-    database.add_table_when_needed("_matches", lambda: _matches(replays, database))
+    database.objects.add_maker("_path", replays.critical_paths)
+    database.objects.add_maker("_matches", lambda: _matches(replays, database), ["_totals"])
     host_time = HostTime(trace_set.traces, database)
-    database.add_table_when_needed("_leaves", host_time.leaves)
-    database.add_table_when_needed("_branches", host_time.branches)
+    database.objects.add_maker("_leaves", host_time.leaves, ["_stalls"])
+    database.objects.add_maker("_branches", host_time.branches, ["_leaves"])
     return replays
 
 

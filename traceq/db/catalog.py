@@ -2,15 +2,19 @@
 
 import difflib
 import re
+import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from traceq.db.macros import vocabulary_macros
 from traceq.model.errors import UsageError
 from traceq.model.vocabulary import QUERIES
 
+COLUMNS = QUERIES / "columns.toml"
+
+_MATERIALIZE = re.compile(r"^-- @materialize(?: if (.*))?$", re.MULTILINE)
 _CONSTANT = re.compile(r"^-- @const (\w+) = ([\d.e]+):", re.MULTILINE)
 # Strings and comments are matched too, so that a `$` inside one is left alone.
 _PLACEHOLDER = re.compile(r"--.*|'[^']*'|\$([a-z_]\w*)")
@@ -26,13 +30,18 @@ class Definition:
     name: str
     text: str  # as written, with its comments
     statement: str
+    condition: str | None = None  # of a table: it is empty unless this holds for some row of `_totals`
+
+    @property
+    def is_table(self) -> bool:
+        return self.statement.startswith("CREATE TABLE")
 
     @property
     def summary(self) -> str:
         """The first sentence of the opening comment."""
         return re.split(r"(?<=\.)\s", opening_comment(self.text), maxsplit=1)[0]
 
-    @property
+    @cached_property
     def uses(self) -> list[str]:
         names = (table or macro for table, macro in _USE.findall(_COMMENT.sub("", self.text)))
         own = {self.name, *_CTE.findall(self.text)}
@@ -65,8 +74,14 @@ def read_sql(path: Path) -> str:
 
 
 def _view(name: str, text: str) -> Definition:
-    kind = "TABLE" if "\n-- @materialize\n" in text else "VIEW"
-    return Definition(name, text, f"CREATE {kind} {name} AS\n{text}")
+    mark = _MATERIALIZE.search(text)
+    return Definition(name, text, f"CREATE {'TABLE' if mark else 'VIEW'} {name} AS\n{text}", mark[1] if mark else None)
+
+
+@cache
+def columns() -> dict[str, str]:
+    """Those of each table that has a condition, so that it need not be planned to be left empty."""
+    return tomllib.loads(COLUMNS.read_text(encoding="utf-8"))
 
 
 @cache

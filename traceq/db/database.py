@@ -1,10 +1,9 @@
-"""The embedded DuckDB, in which views and macros come into being when they are first needed."""
+"""The embedded DuckDB, with the events of the traces."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
-from threading import Lock
 from typing import Any, NamedTuple
 
 import duckdb
@@ -12,6 +11,7 @@ import pyarrow as pa
 from duckdb.sqltypes import DOUBLE, VARCHAR
 
 from traceq.db import catalog
+from traceq.db.objects import Objects, add_table
 from traceq.model import figures
 from traceq.model.errors import UsageError
 from traceq.model.schema import SCHEMA
@@ -20,6 +20,7 @@ from traceq.runtime.scratch import Scratch
 
 _LEAST_MEMORY_BYTES = 2 * 10**8
 _TABLES = ("events", "traces", "sources", "diagnoses", "findings", "errors")
+_FEW_ROWS = 20_000
 _MOST_ANSWERS = 200_000
 _SQL_TYPES = {pa.string(): "VARCHAR", pa.int64(): "BIGINT", pa.int32(): "INTEGER", pa.float64(): "DOUBLE"}
 
@@ -45,10 +46,9 @@ class Database:
         if memory_limit is not None:
             # The other half is for the columns that it scans, and for replay.
             self.connection.execute(f"SET memory_limit = '{max(memory_limit // 2, _LEAST_MEMORY_BYTES)}B'")
-        self._created: set[str] = set()
-        self._makers: dict[str, Callable[[], pa.Table]] = {}
+        self.objects = Objects()
+        self._threads: int | None = None  # to go back to for a user's SQL
         self._answers: dict[str, dict[tuple[str | None, ...], tuple[Any, ...]]] = {}
-        self._locks: dict[str, Lock] = {}
         self._events: dict[str, pa.Table] = {}
         self._user_tables: dict[str, Callable[[], pa.Table]] = {}
         self._answer_numbers = count()
@@ -89,16 +89,11 @@ class Database:
         self.connection.register(name, table)
 
     def add_table(self, name: str, table: pa.Table) -> None:
-        self.connection.register("_incoming", table)
-        self.connection.execute(f"CREATE OR REPLACE TABLE {name} AS FROM _incoming")
-        self.connection.unregister("_incoming")
+        add_table(self.connection, name, table)
 
     def add_table_when_asked_for(self, name: str, make: Callable[[], pa.Table]) -> None:
         """For a user's SQL alone: a rule cannot read what the rules make."""
         self._user_tables[name] = make
-
-    def add_table_when_needed(self, name: str, make: Callable[[], pa.Table]) -> None:
-        self._makers[name] = make
 
     def add_events(self, compact: Sequence[pa.Table], files: Sequence[ParquetFile] = ()) -> None:
         """DuckDB reads Arrow columns and Parquet files where they lie, and the view gives them the schema's types."""
@@ -110,7 +105,18 @@ class Database:
             scans.append(f"SELECT {_typed(table.column_names)} FROM {name}")
         if files:
             scans += self._parquet_scans(files)
-        self.connection.execute(f"CREATE VIEW events AS {' UNION ALL '.join(scans)}")
+        events = " UNION ALL ".join(scans)
+        if not files and sum(map(len, tables)) <= _FEW_ROWS:
+            events = self._copy_in(events)
+        self.connection.execute(f"CREATE VIEW events AS {events}")
+
+    def _copy_in(self, events: str) -> str:
+        """On few rows, setting up a scan of Arrow and handing work to other threads cost more than the query."""
+        [(self._threads,)] = self.connection.execute("SELECT current_setting('threads')").fetchall()
+        self.connection.execute(f"SET threads = 1; CREATE TABLE _events AS {events}")
+        while self._events:
+            self.connection.unregister(self._events.popitem()[0])
+        return "FROM _events"
 
     def _parquet_scans(self, files: Sequence[ParquetFile]) -> Iterator[str]:
         def scan(chosen: Sequence[ParquetFile]) -> str:
@@ -130,7 +136,7 @@ class Database:
 
     def run(self, sql: str) -> duckdb.DuckDBPyConnection:
         """Execute our own SQL, or a rule's."""
-        self._create(catalog.names_used_by(sql))
+        self.objects.create(catalog.names_used_by(sql), self.connection)
         spill.release()
         return self.connection.execute(sql)
 
@@ -140,7 +146,7 @@ class Database:
         return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
     def table(self, sql: str) -> pa.Table:
-        self._create(catalog.names_used_by(sql))
+        self.objects.create(catalog.names_used_by(sql), self.connection)
         return self.connection.sql(sql).to_arrow_table()
 
     def evaluate(self, expressions: str, texts: Mapping[str, Sequence[str | None]]) -> list[tuple[Any, ...]]:
@@ -165,7 +171,10 @@ class Database:
         for name in self._user_tables.keys() & names:
             self.add_table(name, self._user_tables[name]())
             del self._user_tables[name]
-        self._create(names)
+        self.objects.create(names, self.connection)
+        if self._threads:
+            self.connection.execute(f"SET threads = {self._threads}")
+            self._threads = None
         return self._with_frames(sql, params, frames) if frames else self.connection.sql(sql, params=params)
 
     def _with_frames(self, sql: str, params: object, frames: Mapping[str, object]) -> duckdb.DuckDBPyRelation:
@@ -182,31 +191,6 @@ class Database:
                 registered.callback(self.connection.unregister, name)
             self.connection.execute(f"CREATE TEMP TABLE {answer} AS FROM (\n{sql.rstrip().rstrip(';')}\n)", params)
         return self.connection.table(answer)
-
-    def _create(self, names: Iterable[str]) -> None:
-        """Planning every view would take longer than a whole diagnosis of a pasted table."""
-        known = [name for name in names if name in self._makers or name in catalog.definitions()]
-        # First whatever no other thread is making, and only then wait for the rest.
-        for wait in (False, True):
-            for name in known:
-                lock = self._locks.setdefault(name, Lock())
-                if name not in self._created and lock.acquire(blocking=wait):
-                    try:
-                        self._create_one(name)
-                    finally:
-                        lock.release()
-
-    def _create_one(self, name: str) -> None:
-        if name in self._created:
-            return
-        if name in self._makers:
-            self.add_table(name, self._makers[name]())
-        else:
-            definition = catalog.definitions()[name]
-            self._create(definition.uses)
-            spill.release()
-            self.connection.execute(definition.statement)
-        self._created.add(name)
 
 
 def _typed(present: Sequence[str]) -> str:

@@ -71,11 +71,10 @@ class Evaluator:
         savings: dict[str, int | None] = {}
         judge = rule.fill(rule.section("finding", kind) or "", self.overrides)
         if instances := rule.section("instances", kind):
-            gather(self.database, rule.fill(instances, self.overrides), trace_ids)
+            if not gather(self.database, rule.fill(instances, self.overrides), trace_ids):
+                return {}
             for culprit in self.database.records(_CULPRITS):
                 culprits[culprit["trace_id"]].append(culprit)
-            if not culprits:
-                return {}
             fixes = self._fixes(rule) if any(first["has_fixes"] for first, *_ in culprits.values()) else {}
             savings = {id_: self.replays.saving(id_, own) for id_, own in fixes.items()}
             suspects = [_suspect(first, savings.get(id_)) for id_, (first, *_) in culprits.items()]

@@ -5,6 +5,7 @@ from typing import Any
 
 from traceq.analysis.findings.rules import ANY, Rule
 from traceq.analysis.findings.wording import Wording, built_in_phrases
+from traceq.db.branches import prepare
 from traceq.db.database import Database
 from traceq.model.diagnosis import NotChecked
 from traceq.model.errors import UsageError
@@ -16,6 +17,7 @@ _FACTS = """
 
 
 def read_facts(database: Database) -> dict[str, dict[str, Any]]:
+    prepare(database, _FACTS)
     return {row["trace_id"]: row for row in database.records(_FACTS)}
 
 

@@ -26,11 +26,13 @@ def run_preamble(database: Database, rule: Rule, overrides: Mapping[str, float])
     database.run(rule.fill(rule.preamble, overrides).replace("CREATE MACRO", "CREATE TEMP MACRO"))
 
 
-def gather(database: Database, sql: str, trace_ids: Iterable[str]) -> None:
-    database.run(
+def gather(database: Database, sql: str, trace_ids: Iterable[str]) -> int:
+    """Returns how many there are."""
+    [(count,)] = database.run(
         f"CREATE OR REPLACE TEMP TABLE instances AS SELECT * FROM (\n{sql}\n) "
         f"WHERE {among(trace_ids)} UNION ALL BY NAME {_OPTIONAL_COLUMNS}"
-    )
+    ).fetchall()
+    return int(count)
 
 
 @contextmanager

@@ -2,10 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
-from graphlib import TopologicalSorter
 
 import duckdb
 import pyarrow as pa
@@ -14,14 +12,14 @@ from traceq.analysis.findings.evaluate import Evaluator, Judgement
 from traceq.analysis.findings.evidence import kinds_of, lack_of, not_checked
 from traceq.analysis.findings.instances import RAISED, run_preamble
 from traceq.analysis.findings.rules import ANY, Rule
+from traceq.db.branches import side_by_side
 from traceq.db.database import Database
 from traceq.model.diagnosis import NotChecked
 from traceq.model.errors import UsageError
-from traceq.runtime import cores, progress
+from traceq.runtime import progress
 
 # A damaged file can hold times that overflow when they are multiplied. That must not cost the other findings.
 ABSURD_FIGURES = (duckdb.OutOfRangeException, duckdb.ConversionException, duckdb.InvalidInputException)
-_MOST_THREADS = 4
 
 Gates = dict[str, tuple[str | None, bool]]  # by trace: why it cannot be judged, and whether there is anything to find
 
@@ -35,15 +33,16 @@ class Outcome:
 
 
 def run_rules(rules: list[Rule], evaluator: Evaluator) -> dict[str, Outcome]:
-    database = evaluator.database
     # The built-in rules share one query, which is much quicker. A user's has its own, to be blamed for its mistakes.
     gates = _gates([rule for rule in rules if rule.is_built_in], evaluator)
     outcomes: dict[str, Outcome] = {}
 
-    def work(rule: Rule) -> Outcome:
+    by_id = {rule.id: rule for rule in rules}
+
+    def work(branch: Database, rule_id: str) -> Outcome:
+        rule, own = by_id[rule_id], replace(evaluator, database=branch)
         try:
-            with database.branch() as branch, _blaming(rule):
-                own = replace(evaluator, database=branch)
+            with _blaming(rule):
                 if rule.after or not rule.is_built_in:
                     show_raised(branch, [outcomes[earlier] for earlier in rule.after if earlier in outcomes])
                 return _apply(rule, (gates if rule.id in gates else _gates([rule], own))[rule.id], own)
@@ -51,22 +50,11 @@ def run_rules(rules: list[Rule], evaluator: Evaluator) -> dict[str, Outcome]:
             failed = NotChecked(rule.id, f"it failed on figures in this input: {str(error).splitlines()[0]}", "failed")
             return Outcome(not_checked=dict.fromkeys(evaluator.facts, failed))
 
-    by_id = {rule.id: rule for rule in rules}
-    order = TopologicalSorter({rule.id: [earlier for earlier in rule.after if earlier in by_id] for rule in rules})
-    order.prepare()
-    running: dict[Future[Outcome], str] = {}
-    pool = ThreadPoolExecutor(1 if database.is_limited else min(cores.count(), _MOST_THREADS))
-    try:
-        while order.is_active():
+    after = {rule.id: [earlier for earlier in rule.after if earlier in by_id] for rule in rules}
+    with closing(side_by_side(evaluator.database, after, work)) as finished:
+        for rule_id, outcome in finished:
+            outcomes[rule_id] = outcome
             progress.report("Diagnosing", len(outcomes), len(rules))
-            running |= {pool.submit(work, by_id[rule_id]): rule_id for rule_id in order.get_ready()}
-            for finished in wait(running, return_when=FIRST_COMPLETED).done:
-                outcomes[running[finished]] = finished.result()
-                order.done(running.pop(finished))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-        while wait([future for future in running if not future.cancelled()], timeout=0.02).not_done:
-            database.interrupt_branches()
     return outcomes
 
 

@@ -20,6 +20,7 @@ from traceq.db import catalog
 from traceq.db.database import Database
 from traceq.model.diagnosis import BudgetPart, Hotspot, TraceDiagnosis
 from traceq.model.vocabulary import QUERIES
+from traceq.runtime import progress
 
 _FIELDS = {field.name for field in fields(TraceDiagnosis)}
 
@@ -29,6 +30,7 @@ def judge(
 ) -> list[TraceDiagnosis]:
     rules = load_rules(rules_folder)
     check_overrides(rules, overrides)
+    progress.report("Diagnosing")
     facts = read_facts(database)
     traces = {id_: TraceDiagnosis(**{key: row[key] for key in _FIELDS & row.keys()}) for id_, row in facts.items()}
     with ThreadPoolExecutor(1) as beside:
