@@ -15,13 +15,14 @@ from .repair import Damage
 from .split import MAX_HEADER_BYTES, Chunk, chunks, find_array
 
 _MEMORY_SHARE = 0.05
+_ARGS_SHARE = 0.01  # they are the largest column, and few queries read them
 
 
 @dataclass
 class File:
     header: bytes = b""
     envelopes: Spill = field(default_factory=lambda: Spill(_MEMORY_SHARE))  # everything but `args`
-    args: Spill = field(default_factory=lambda: Spill(_MEMORY_SHARE))
+    args: Spill = field(default_factory=lambda: Spill(_ARGS_SHARE))
     trailer: bytes | None = None  # None if the file is cut off
     size: int = 0
     damage: Damage = field(default_factory=Damage)

@@ -14,7 +14,12 @@ GROUP BY ALL;
 CREATE MACRO located(chosen) AS TABLE
 WITH issuers AS (
     SELECT issuer.trace_id, issuer.id AS host_id, regexp_extract(path, '([^.]+\.)?[^.]+$') AS module
-    FROM (SELECT trace_id, id, hash(process, thread) AS lane, start_ns FROM events SEMI JOIN _module_calls USING (trace_id) WHERE category IN ('op', 'runtime')) issuer
+    FROM (
+        SELECT trace_id, id, hash(process, thread) AS lane, start_ns
+        FROM events
+        SEMI JOIN (SELECT trace_id, host_id AS id FROM query_table(chosen) SEMI JOIN _module_calls USING (trace_id)) USING (trace_id, id)
+        WHERE category IN ('op', 'runtime')
+    ) issuer
     ASOF JOIN _module_stretches stretch ON stretch.trace_id = issuer.trace_id AND stretch.lane = issuer.lane AND from_ns <= start_ns
 )
 SELECT piece.*, module, frame.location

@@ -1,6 +1,6 @@
 -- The ops of a known class whose inputs' shapes, or FLOPs, were recorded.
 -- @materialize
-WITH described AS (
+WITH described AS MATERIALIZED (
     SELECT trace_id, id, record, process, thread, name, class, op_id, phase, start_ns, duration_ns, self_ns, calls, device_ns, device_self_ns,
            json_extract_string(args, ['Input Dims', 'Input dims', 'shapes', 'Input type', 'Concrete Inputs', 'flops']) AS stated
     FROM events

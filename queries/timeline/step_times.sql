@@ -14,11 +14,10 @@ WITH marks AS (
     GROUP BY ALL
 ), backlog AS (
     -- Work from before the first step may still be running when that step begins.
-    SELECT trace_id, coalesce(process, '') AS process, max(end_ns) AS backlog_ns
+    SELECT trace_id, coalesce(process, '') AS process, max(end_ns) FILTER (coalesce(step < first_step, end_ns <= first_ns)) AS backlog_ns
     FROM _work
     JOIN (SELECT trace_id, device, stream, min(start_ns) AS first_ns FROM _work WHERE step IS NOT NULL GROUP BY ALL) USING (trace_id, device, stream)
     JOIN (SELECT trace_id, min(step) AS first_step FROM marks GROUP BY ALL) USING (trace_id)
-    WHERE coalesce(step < first_step, end_ns <= first_ns)
     GROUP BY ALL
 ), unseen AS (
     -- A server's host runs a step ahead, so its first work may be queued behind a step that the file does not hold.

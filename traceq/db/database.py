@@ -20,6 +20,8 @@ from traceq.runtime.scratch import Scratch
 
 _LEAST_MEMORY_BYTES = 2 * 10**8
 _TABLES = ("events", "traces", "sources", "diagnoses", "findings", "errors")
+# By default DuckDB keeps hundreds of megabytes that it has freed, while numpy asks the system for more.
+_FLUSHING = dict.fromkeys(("allocator_flush_threshold", "allocator_bulk_deallocation_flush_threshold"), "16MB")
 _FEW_ROWS = 20_000
 _MOST_ANSWERS = 200_000
 _SQL_TYPES = {pa.string(): "VARCHAR", pa.int64(): "BIGINT", pa.int32(): "INTEGER", pa.float64(): "DOUBLE"}
@@ -42,7 +44,7 @@ class ParquetFile(NamedTuple):
 class Database:
     def __init__(self, memory_limit: int | None = None) -> None:
         self.scratch = Scratch()
-        self.connection = engine.connect(temp_directory=str(self.scratch.folder / "duckdb"))
+        self.connection = engine.connect(temp_directory=str(self.scratch.folder / "duckdb"), **_FLUSHING)
         if memory_limit is not None:
             # The other half is for the columns that it scans, and for replay.
             self.connection.execute(f"SET memory_limit = '{max(memory_limit // 2, _LEAST_MEMORY_BYTES)}B'")

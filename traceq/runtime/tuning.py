@@ -2,9 +2,13 @@
 
 import ctypes
 import gc
+import os
 import sys
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+from traceq.runtime import cores
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_CORES_PER_ARENA = 4
 
 
 def _reuse_freed_memory() -> None:
@@ -12,6 +16,9 @@ def _reuse_freed_memory() -> None:
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         mallopt(_M_TRIM_THRESHOLD, 96 << 20)
+        # What one arena or allocator has freed, no other can use.
+        mallopt(_M_ARENA_MAX, max(cores.count() // _CORES_PER_ARENA, 1))
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 
 def tune_process() -> None:

@@ -74,7 +74,7 @@ def _main_thread(rows: Rows, counted: Mask, threads: Ints, sleeps: Mask) -> int:
 
 
 def _idle(rows: Rows, wall_ns: int) -> Intervals:
-    start = rows.ints("start_ns").astype(np.int64)
+    start = rows.ints("start_ns").astype(np.int64, copy=False)
     end, on_gpu = start + rows.ints("duration_ns"), rows.device_work()
     last_ns = end.max(where=rows.text("record").is_in("span") & ~rows.text("role").is_in("profiler"), initial=0)
     return Intervals(np.array([last_ns - wall_ns]), np.array([last_ns])).less(start[on_gpu], end[on_gpu])
@@ -82,7 +82,7 @@ def _idle(rows: Rows, wall_ns: int) -> Intervals:
 
 def _of_timeline(rows: Rows, idle: Intervals, counted: Mask, threads: Ints, sleeps: Mask, chore: Ints) -> Exposure:
     """While no GPU works, a moment is the main thread's, unless that may be waiting and another thread runs ops."""
-    start, parents = rows.ints("start_ns").astype(np.int64), rows.ints("parent_id")
+    start, parents = rows.ints("start_ns").astype(np.int64, copy=False), rows.ints("parent_id")
     end = start + rows.ints("duration_ns")
     category, role = rows.text("category"), rows.text("role")
 
