@@ -1,11 +1,12 @@
 """Logs that name their columns once, in a header: CSV files, Markdown tables and aligned reports."""
 
 import re
+from functools import lru_cache
 
 import numpy as np
 
-from traceq.model.columns import NONE, group
-from traceq.read.lines import Lines, changes, latest
+from traceq.model.columns import NONE, Text, group
+from traceq.read.lines import DIGIT, Lines, changes, latest
 
 from .metrics import Kind, Priority, metric_of, words_of
 from .vocabulary import says
@@ -21,26 +22,34 @@ def with_labels(lines: Lines) -> Lines:
     if not (is_row := lines.shapes.matches(_STARTS_WITH_FIGURE.match)).any():
         return lines
     above = latest(~is_row & lines.shapes.matches(lambda line: line.strip(" -=+|")))
-    rows = np.flatnonzero(is_row & (above != NONE))
-    above, begins = above[rows], changes(above[rows])
-    heads, firsts = above[begins], rows[begins]
-    kinds, examples = group(lines.shapes.codes[heads], lines.shapes.codes[firsts])
-    is_header = np.array([bool(_header(lines[heads[at]], lines[firsts[at]])) for at in examples], bool)[kinds]
-    in_table = is_header[begins.cumsum() - 1]
-    rows, labelled, header = rows[in_table], [], None
-    for line, head, is_first in zip(lines[rows], above[in_table].data, begins[in_table].data, strict=True):
-        header = _header(lines[head], line) if is_first else header
-        cells = _cells(header[0], line) if header and len(line) < 4 * _LONGEST_HEADER else []
-        if header and len(cells) == len(header[1]):
-            line = " | ".join(f"{heading}: {cell}" for heading, cell in zip(header[1], cells, strict=True))
-        labelled.append(line)
-    return lines.replaced(rows, labelled)
+    is_row &= above != NONE
+    begins = changes(above[is_row])
+    heads, firsts, table = lines[above[is_row][begins]], lines[is_row][begins], begins.cumsum() - 1
+    kinds, examples = group(heads.shapes.codes, firsts.shapes.codes)
+    is_header = np.array([*map(bool, map(_header, heads[examples], firsts[examples]))], bool)[kinds]
+    if not is_header.any():
+        return lines
+    is_row[is_row] = is_header[table]
+    table = table[is_header[table]]
+    kinds, examples = group(heads.distinct().codes[table], firsts.shapes.codes[table], lines.shapes.codes[is_row])
+    shapes = (lines.shapes.values[code] for code in lines.shapes.codes[is_row][examples])
+    forms = map(_labelled, heads[table[examples]], firsts[table[examples]], shapes)
+    return lines.recast(is_row, Text.lookup(forms, kinds))
+
+
+def _labelled(head: str, first_row: str, shape: str) -> str:
+    header, form = _header(head, first_row), shape.replace("0", DIGIT)
+    cells = _cells(header[0], form) if header and len(form) < 4 * _LONGEST_HEADER else []
+    if not header or len(cells) != len(header[1]):
+        return form
+    return " | ".join(f"{heading}: {cell}" for heading, cell in zip(header[1], cells, strict=True))
 
 
 def _cells(separator: re.Pattern[str], line: str) -> list[str]:
     return [cell.strip('"') for cell in separator.split(line.strip(" |"))]
 
 
+@lru_cache(maxsize=256)
 def _header(line: str, first_row: str) -> tuple[re.Pattern[str], list[str]] | None:
     if max(len(line), len(first_row)) > _LONGEST_HEADER or re.search(r"(?<![\w@-])\d", line):
         return None

@@ -1,5 +1,6 @@
 """Collects a text's times and throughputs into series: the same label on the same kind of line."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -66,12 +67,12 @@ def logs_in(lines: Lines) -> dict[int | None, Log]:
 
     is_stamped = ~np.array([template.is_validation for template, _ in layouts], bool)[layout]
     is_stamped &= lines.margins.shapes.matches(lambda margin: ":" in margin)[read] if lines.margins else False
-    logs = [Log(records, np.flatnonzero(is_stamped & (owners == code)), []) for code in range(len(ranks.values))]
+    logs = {owners[rows[0]]: Log(records, rows[is_stamped[rows]], []) for rows in rows_by(owners)}
     record, slot = _expanded([len(template.series) for template, _ in layouts], layout)
     for own in rows_by(group(owners[record], Text.lookup((each.series for each in slots), slot).codes)[0]):
         rows = record[own]
         logs[owners[rows[0]]].series.append(Series(records, rows, slot[own], iteration[rows], epoch[rows]))
-    return {int(rank) if rank else None: log for rank, log in zip(ranks.values, logs, strict=True)}
+    return {int(rank) if (rank := ranks.values[owner]) else None: log for owner, log in logs.items()}
 
 
 def _ranks(lines: Lines) -> Text:
@@ -87,7 +88,7 @@ def _ranks(lines: Lines) -> Text:
 
 def _layouts(texts: Lines, in_evaluation: Mask) -> tuple[list[tuple[Template, Spans]], list[int], Ints]:
     """The templates of each kind of line with the places of their numbers, how many each has, and each line's kind."""
-    kinds, examples = group(texts.shapes.codes, _digits_in_words(texts), in_evaluation.view(np.int8))
+    kinds, examples = group(texts.kinds(_digits_in_words)[0], in_evaluation.view(np.int8))
     layouts, counts, known = [], [], cache(templates_of)
     for text, is_evaluation in zip(texts[examples], in_evaluation[examples].tolist(), strict=True):
         templates = known(tuple(NUMBER.split(text)[::2]), is_evaluation)
@@ -98,15 +99,10 @@ def _layouts(texts: Lines, in_evaluation: Mask) -> tuple[list[tuple[Template, Sp
     return layouts, counts, kinds
 
 
-def _digits_in_words(texts: Lines) -> Ints:
-    """Tells apart the lines of one shape that have other words, such as `conv1` and `conv2`."""
-    content, variants = np.frombuffer(texts.content, np.int8), np.zeros(len(texts), np.int32)
-    for rows in (rows for rows in rows_by(texts.shapes.codes) if len(rows) > 1):
-        words = NUMBER.sub(lambda number: " " * len(number[0].encode()), texts.shapes.at(rows[0]) or "").encode()
-        if b"0" in words:
-            starts = texts.starts[rows]
-            variants[rows] = group(*(content[starts + at] for at, byte in enumerate(words) if byte == ord("0")))[0]
-    return variants
+def _digits_in_words(shape: bytes) -> list[int]:
+    """Lines of one shape can have other words, such as `conv1` and `conv2`."""
+    words = NUMBER.sub(lambda number: " " * len(number[0].encode()), shape.decode()).encode()
+    return [digit.start() for digit in re.finditer(b"0", words)]
 
 
 def _expanded(counts: list[int], kinds: Ints) -> tuple[Ints, Ints]:

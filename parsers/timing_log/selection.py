@@ -6,6 +6,7 @@ from math import inf
 import numpy as np
 
 from traceq.parsing import FormatError
+from traceq.runtime import limits
 
 from .._margins import clock_ns, margin
 from . import loops, parts
@@ -33,11 +34,11 @@ def runs_in(log: Log, context: Context) -> list[Run]:
     steps = _best(times)
     # A throughput for each iteration says more than a time for each epoch.
     if throughput and (not steps or (len(throughput) > 2 * len(steps) and not throughput.first.template.is_bar)):
-        runs = context.split_runs(throughput)
+        runs = _runs_of(throughput, context)
         return _noting_others([throughput_run(run) for run in runs], throughput, runs, times)
     if steps:
         others = parts.parts_beside(steps, _own_times(series))
-        runs, unread = context.split_runs(steps), [one for one in times if one not in others]
+        runs, unread = _runs_of(steps, context), [one for one in times if one not in others]
         return _noting_others([timed_run(run, others, series, throughput) for run in runs], steps, runs, unread)
     if captioned := [one for one in series if loops.are_captioned_throughputs(one, context)]:
         return [_captioned_run(max(captioned, key=len), context)]
@@ -56,6 +57,11 @@ def runs_in(log: Log, context: Context) -> list[Run]:
             "Print the time of each whole step beside it, as in `iter 12: time 84.1ms, data 3.0ms`",
         )
     return []
+
+
+def _runs_of(series: Series, context: Context) -> list[Series]:
+    limits.TRACES_IN_TEXT.check(len(runs := context.split_runs(series)))
+    return runs
 
 
 def _without_microsteps(series: list[Series]) -> list[Series]:

@@ -90,7 +90,7 @@ class Series:
     def sample(self) -> list[Reading]:
         return [self.at(position) for position in range(min(len(self), SAMPLED))]
 
-    @property
+    @cached_property
     def line(self) -> Ints:
         return self.records.line[self.rows]
 

@@ -8,18 +8,22 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import overload
 
 import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
+from numpy.lib.stride_tricks import sliding_window_view
 
 from traceq.model.columns import NONE, Ints, Mask, Text, group, to_ints
 from traceq.runtime import limits
 
 END = 2**31 - 1  # of any line
+DIGIT = "\0"  # in a form; no cleaned text holds it
 
 _TO_SHAPE = bytes.maketrans(b"123456789\r", b"000000000\n")
-_BATCH_LINES = 1 << 15
+_BATCH_BYTES = 1 << 18
 
 
 class Line(str):
@@ -41,15 +45,15 @@ class Lines(Sequence[str]):
         return lines if isinstance(lines, Lines) else cls.split(bytearray("\n".join(lines), "utf-8"))
 
     @classmethod
-    def split(cls, content: bytearray) -> "Lines":
+    def split(cls, content: bytearray, start: int = 0) -> "Lines":
         """At each line feed and each carriage return."""
-        zeroed = content.translate(_TO_SHAPE)
+        zeroed = content[start:].translate(_TO_SHAPE)
         limits.LINES.check(zeroed.count(b"\n") // 2)
         edges = np.r_[0, np.flatnonzero(np.frombuffer(zeroed, np.uint8) == ord("\n")) + 1, len(zeroed)]
         ended = pa.LargeStringArray.from_buffers(len(edges) - 1, pa.py_buffer(edges), pa.py_buffer(zeroed))
         encoded = ended.dictionary_encode()
         shapes = (shape.removesuffix("\n") for shape in encoded.dictionary.to_pylist())
-        return cls(content, edges[:-1], Text.lookup(shapes, to_ints(encoded.indices)))
+        return cls(content, start + edges[:-1], Text.lookup(shapes, to_ints(encoded.indices)))
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -100,31 +104,59 @@ class Lines(Sequence[str]):
             self.content, self.starts, self.shapes.put(where, ""), self.margins and self.margins.blanked(where)
         )
 
-    def replaced(self, rows: Ints, texts: Sequence[str]) -> "Lines":
-        """With these texts in these rows, which are in order. A text may be several lines."""
-        if not len(rows):
-            return self
-        new, counts = Lines.of(texts), np.ones(len(self), np.int64)
-        counts[rows] = [text.count("\n") + 1 for text in texts]
-        origins = np.repeat(np.arange(len(self)), counts)
-        lines, is_new = self[origins], np.isin(origins, rows)
-        lines.starts[is_new] = new.starts + len(self.content)
-        self.content.extend(new.content)
-        shapes = Text(np.zeros(len(lines), new.shapes.codes.dtype), new.shapes.values)
-        shapes.codes[is_new] = new.shapes.codes
-        return replace(lines, shapes=lines.shapes.put(is_new, shapes))
-
     def rewritten(self, rewrite: Callable[[str], str]) -> "Lines":
-        rows = np.flatnonzero(self.shapes.matches(lambda shape: rewrite(shape) != shape))
-        return self.replaced(rows, [rewrite(line) for line in self[rows]])
+        """It must take all digits alike, and may make several lines of one."""
+        counts = self.shapes.numbers(lambda shape: None if (new := rewrite(shape)) == shape else new.count("\n") + 1)
+        if (counts == NONE).all():
+            return self
+        origins, old = np.repeat(np.arange(len(self)), counts.clip(1)), self[counts != NONE]
+        return self[origins].replaced(counts[origins] != NONE, (f"{rewrite(line)}\n".encode() for line in old))
+
+    def recast(self, where: Mask, forms: Text) -> "Lines":
+        """Each of those lines becomes its form, with the line's digits in the places of the form's `DIGIT`."""
+
+        def batches() -> Iterator[bytes]:
+            ended = pa.array([f"{form}\n" for form in forms.values], pa.large_string())
+            for rows, _, old in self[where]._batches():
+                new = np.array(ended.take(forms.codes[rows]).buffers()[2], np.uint8)
+                new[new == ord(DIGIT)] = old[(old >= ord("0")) & (old <= ord("9"))]
+                yield new.tobytes()
+
+        return self.replaced(where, batches())
+
+    def replaced(self, where: Mask, pieces: Iterable[bytes]) -> "Lines":
+        """The pieces hold the new lines, each with its line feed."""
+        if not where.any():
+            return self
+        end = len(self.content)
+        for piece in pieces:
+            self.content.extend(piece)
+        new = Lines.split(self.content, end)[:-1]
+        spread = new[(where.cumsum() - 1).clip(0)]
+        starts = np.where(where, spread.starts, self.starts)
+        return replace(self, starts=starts, shapes=self.shapes.put(where, spread.shapes))
+
+    def kinds(self, places_in: Callable[[bytes], list[int]], most: str = "9") -> tuple[Ints, Ints]:
+        """As `group` gives them, by the shape and its digits at those places. Those from `most` up count as one."""
+        content, variants = np.frombuffer(self.content, np.uint8), np.zeros(len(self), np.int32)
+        for rows in (rows for rows in rows_by(self.shapes.codes) if len(rows) > 1):
+            shape = self.shapes.values[self.shapes.codes[rows[0]]].encode()
+            if places := places_in(shape):
+                digits = sliding_window_view(content, len(shape))[self.starts[rows]].take(places, axis=1)
+                words = np.minimum(digits, ord(most)).view(f"S{len(places)}").ravel()
+                variants[rows] = to_ints(pa.array(words).dictionary_encode().indices)
+        return group(self.shapes.codes, variants)
+
+    def _batches(self) -> Iterator[tuple[Ints, Ints, npt.NDArray[np.uint8]]]:
+        """Some rows at a time, with their edges and their bytes end to end."""
+        sizes = self.shapes.numbers(_size)
+        for rows in rows_by(sizes.cumsum() // _BATCH_BYTES):
+            edges = np.append(0, sizes[rows].cumsum()).astype(np.int32)
+            places = np.repeat(self.starts[rows] - edges[:-1], sizes[rows]) + np.arange(edges[-1])
+            yield rows, edges, np.frombuffer(self.content, np.uint8)[places]
 
     def to_arrow(self) -> pa.ChunkedArray:
-        content, sizes, chunks = np.frombuffer(self.content, np.uint8), self.shapes.numbers(_size), []
-        for first in range(0, len(self), _BATCH_LINES):
-            batch = slice(first, first + _BATCH_LINES)
-            edges = np.r_[0, sizes[batch].cumsum()].astype(np.int32)
-            data = content[np.repeat(self.starts[batch] - edges[:-1], sizes[batch]) + np.arange(edges[-1])]
-            chunks.append(pa.StringArray.from_buffers(len(edges) - 1, pa.py_buffer(edges), pa.py_buffer(data)))
+        chunks = (pa.StringArray.from_buffers(len(rows), *map(pa.py_buffer, parts)) for rows, *parts in self._batches())
         return pa.chunked_array(chunks, pa.string())
 
     def distinct(self) -> Text:
@@ -175,7 +207,12 @@ def count_in_stretch(begins: Mask, marks: Mask | bool = True) -> Ints:
     return np.repeat(counts, np.diff(starts, append=len(begins)))
 
 
+def sum_around(values: Ints | Mask, reach: int) -> Ints:
+    return np.convolve(values, np.ones(2 * reach + 1, np.int32))[reach : reach + len(values)]
+
+
 def rows_by(codes: Ints) -> list[Ints]:
     """The rows of each code that occurs, in the order of the codes."""
     order = np.argsort(codes, kind="stable")
-    return np.split(order, np.flatnonzero(changes(codes[order])))[1:]
+    edges = np.flatnonzero(changes(codes[order])).tolist()
+    return [order[start:stop] for start, stop in pairwise([*edges, len(order)])]

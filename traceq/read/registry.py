@@ -23,7 +23,7 @@ ORDER = (
     "rocprof-csv",
     "speedscope",
     "vmprof",
-    # Each parser of text sees all of it. Where several refuse a text, the first one's reason is the error.
+    # Each parser of text is offered all of it. Where several refuse a text, the first one's reason is the error.
     "collapsed",
     "lightning-table",
     "line-profiler",

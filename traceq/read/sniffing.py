@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from traceq.read.lines import Lines, changes, latest
+from traceq.read.lines import Lines, changes, latest, sum_around
 from traceq.read.paste.characters import decode
 from traceq.read.sources.source import HEAD_BYTES, Source
 
@@ -34,7 +34,7 @@ def excerpt_of(lines: Lines) -> Lines | None:
     order = np.argsort(wordings, kind="stable")
     is_early = np.empty(len(lines), bool)
     is_early[order] = np.arange(len(lines)) - latest(changes(wordings[order])) < _MOST_ALIKE
-    is_kept = np.convolve(is_early, np.ones(2 * _AROUND + 1, bool), "same")
+    is_kept = sum_around(is_early, _AROUND) > 0
     return lines[is_kept] if 2 * is_kept.sum() < len(lines) else None
 
 

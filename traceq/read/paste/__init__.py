@@ -16,11 +16,13 @@ def clean_lines(content: bytes, on_long_line: Callable[[], None] = lambda: None)
     text = characters.decode(content)
     del content
     # From the outermost wrapping inwards: a notebook can hold HTML, which can hold a terminal's colours.
-    for undo in (page.unwrap, embedded.unwrap, markup.to_text, terminal.to_text):
+    for undo in (page.unwrap, embedded.unwrap, markup.to_text):
         text = undo(text)
-    encoded = bytearray(text, "utf-8")
+    content = text.encode()
     del text
-    lines = terminal.to_lines(encoded)
+    printed = bytearray(terminal.without_controls(content))
+    del content
+    lines = terminal.to_lines(printed)
     if _as_printed(shapes := "\n".join(lines.shapes.values)) != shapes:
         lines = lines.rewritten(_as_printed)
     limits.LINES.check(len(lines) - 1)

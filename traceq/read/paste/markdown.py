@@ -52,17 +52,16 @@ def with_aligned_tables(lines: Lines) -> Lines:
         return lines
     begins = changes(lines.shapes.matches(lambda line: "|" in line))
     sizes, is_ruled = count_in_stretch(begins), count_in_stretch(begins, is_rule) > 0
-    rows: list[int] = []
-    aligned: list[str] = []
+    in_table, aligned = np.zeros(len(lines), bool), []
     for start in np.flatnonzero(begins & (is_ruled | is_wide)).tolist():
         stop = start + int(sizes[start])
         if is_ruled[start]:
             start += max(int(is_rule[start:stop].argmax()) - 1, 0)
         elif any(line.lstrip().startswith("+-") for line in lines[max(start - 1, 0) : stop + 1]):
             continue  # a drawn box
-        rows += range(start, stop)
+        in_table[start:stop] = True
         aligned += _aligned([_cells(line) for line in lines[start:stop]])
-    return lines.replaced(np.array(rows), aligned)
+    return lines.replaced(in_table, (f"{row}\n".encode() for row in aligned))
 
 
 def _is_wide_row(line: str) -> bool:

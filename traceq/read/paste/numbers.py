@@ -8,7 +8,8 @@ import re
 
 import numpy as np
 
-from traceq.read.lines import Lines, changes, latest
+from traceq.model.columns import Text, group
+from traceq.read.lines import DIGIT, Lines, changes, latest, sum_around
 
 _UNIT = r"(?:[eE][-+]?\d{1,3})? ?(?:%|(?:[num]?s|secs?|seconds?|[KMGT]i?[Bb]|W|[a-z]{2,9}/s(?:ec)?)\b)"
 _SIGN = re.compile(rf",\d[\d.,]{{0,24}}+{_UNIT}")
@@ -18,6 +19,8 @@ _DECIMAL_COMMA = re.compile(r"(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+),\d+(?:[eE][-+]?\d
 # Fractions that cannot be groups of thousands.
 _FRACTION = re.compile(r"(?<![\w.,:])(?:0([.,])\d++|\d{4,}+([.,])\d++|\d++([.,])(?:\d\d?|\d{4,}+))(?!\d|[.,]\d)")
 _CSV_HEADING = re.compile(r"[^\d,]+(?:,[^\d\s,][^\d,]*)+")
+_FIRST_DIGIT = re.compile(rb"(?<!0)0")  # of a number in a shape; all that matters of it is whether it is 0
+_TO_FORM = str.maketrans(dict.fromkeys("0123456789", DIGIT))
 _NEIGHBOURS = 5
 
 
@@ -35,24 +38,39 @@ def plain(number: str, decimal_mark: str | None) -> str:
 
 def decimal_mark_of(text: str) -> str | None:
     """What most of its fractions are written with."""
+    return _mark(_lead_of_points(text))
+
+
+def _lead_of_points(text: str) -> int:
     marks = "".join(mark for marks in _FRACTION.findall(text) for mark in marks)
-    return max(".,", key=marks.count) if marks.count(".") != marks.count(",") else None
+    return marks.count(".") - marks.count(",")
+
+
+def _mark(lead_of_points: int) -> str | None:
+    return "." if lead_of_points > 0 else "," if lead_of_points else None
 
 
 def respelled(lines: Lines) -> Lines:
-    def decimal_mark(index: int) -> str | None:
-        """That of this line, or else of the nearest ones."""
-        nearby = (lines[max(index - reach, 0) : index + reach + 1] for reach in (0, 1, _NEIGHBOURS))
-        return next(filter(None, (decimal_mark_of("\n".join(some)) for some in nearby)), None)
-
     if not (has_sign := lines.shapes.matches(_SIGN.search)).any():
         return lines
     # In a stretch of lines with commas, the first heading tells how many of them part the cells.
     commas = lines.shapes.numbers(lambda line: line.count(","))
     is_under_heading = latest(lines.shapes.matches(_CSV_HEADING.fullmatch)) > latest(commas == 0)
     is_csv = is_under_heading & (commas == commas[latest(changes(is_under_heading))])
-    rows = np.flatnonzero(has_sign & ~is_csv)
-    return lines.replaced(rows, [_respelled(lines[row], decimal_mark(row)) for row in rows.tolist()])
+    if not (is_spelled := has_sign & ~is_csv).any():
+        return lines
+    is_near = sum_around(is_spelled, _NEIGHBOURS) > 0
+    kinds, leads = np.zeros((2, len(lines)), np.int64)
+    kinds[is_near], examples = lines[is_near].kinds(
+        lambda shape: [at.start() for at in _FIRST_DIGIT.finditer(shape)], "1"
+    )
+    leads[is_near] = np.array([*map(_lead_of_points, lines[is_near][examples])])[kinds[is_near]]
+    # The decimal mark is that of the line, or else of the nearest ones.
+    nearby = [sum_around(leads, reach)[is_spelled] for reach in (0, 1, _NEIGHBOURS)]
+    leads = np.sign(np.select([lead != 0 for lead in nearby], nearby))
+    kinds, examples = group(kinds[is_spelled], leads)
+    texts = map(_respelled, lines[is_spelled][examples], map(_mark, leads[examples].tolist()))
+    return lines.recast(is_spelled, Text.lookup((text.translate(_TO_FORM) for text in texts), kinds))
 
 
 def _respelled(line: str, decimal_mark: str | None) -> str:

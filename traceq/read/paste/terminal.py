@@ -11,24 +11,28 @@ _CONTROL_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]{0,40}[ -/]?[@-~]|\][^\x07\x1b\n]
 _SHOWN_ESCAPES = ("^[", "␛", "\ufffd", "←", "ESC", "\\x1b", "\\033", "\\u001b", "\\e", "#033")
 _BARE_COLOUR = re.compile(r"\[\d[\d;]{0,20}m(?!s\b)|\[[012]?K(?![\w/])")
 # tmux shows its place in the history at the right end of the top line, and a copy runs on from there into the next.
-_SCROLL_POSITION = re.compile(r"(?<=\S) {16,400}+\[\d{1,6}/\d{1,6}\](?:\r?\n)?")
+_SCROLL_POSITION = re.compile(rb"(?<=\S) {16,400}+\[\d{1,6}/\d{1,6}\](?:\r?\n)?")
+_BLOCK = re.compile(rb"(?s).{1,1000000}+[^\n]*+")  # of whole lines
 _PROGRESS = re.compile(r"\d(?:/\d{1,12}|[a-z]{1,10}) \[\d[\d:]{3,9}[<,][^\]]{0,400}\]")
 
 
-def to_text(text: str) -> str:
-    if "[0m" in text or "[39m" in text or "[00m" in text:
+def without_controls(content: bytes) -> bytes:
+    """On UTF-8, since one emoji makes every character of a string take four bytes."""
+    if b"[0m" in content or b"[39m" in content or b"[00m" in content:
         for shown in _SHOWN_ESCAPES:
-            text = text.replace(f"{shown}[", "\x1b[")
-        if "\x1b" not in text:
-            text = _BARE_COLOUR.sub("", text)
-    if "\x1b" in text:
-        text = _CONTROL_SEQUENCE.sub("", text)
-    for control, meaning in (("\0", ""), ("\b", ""), ("\a", ""), ("\x1a", ""), ("\f", "\n"), ("\v", "\n")):
-        if control in text:
-            text = text.replace(control, meaning)
-    if "        [" in text and len(_SCROLL_POSITION.findall(text)) == 1:
-        text = _SCROLL_POSITION.sub("\n", text)
-    return text.replace("\r\n", "\n") if "\r" in text else text
+            content = content.replace(f"{shown}[".encode(), b"\x1b[")
+        if b"\x1b" not in content:
+            content = _without(_BARE_COLOUR, content)
+    if b"\x1b" in content:
+        content = _without(_CONTROL_SEQUENCE, content)
+    content = content.translate(bytes.maketrans(b"\f\v", b"\n\n"), b"\0\b\a\x1a")
+    if b"        [" in content and len(_SCROLL_POSITION.findall(content)) == 1:
+        content = _SCROLL_POSITION.sub(b"\n", content)
+    return content.replace(b"\r\n", b"\n") if b"\r" in content else content
+
+
+def _without(pattern: re.Pattern[str], content: bytes) -> bytes:
+    return b"".join(pattern.sub("", block[0].decode()).encode() for block in _BLOCK.finditer(content))
 
 
 def to_lines(content: bytearray) -> Lines:
