@@ -13,7 +13,8 @@ WITH items AS (
 ), in_modules AS (
     -- Without a GPU the ops are the work, and have the class of the one that the user called.
     SELECT work.trace_id, CASE WHEN has_device_work THEN work.class ELSE coalesce(top.class, work.class, 'other') END AS part, module AS name,
-           sum(CASE WHEN has_device_work THEN duration_ns ELSE self_ns END) AS time_ns
+           sum(CASE WHEN has_device_work THEN duration_ns ELSE self_ns END) AS time_ns,
+           arg_max(id, (CASE WHEN has_device_work THEN duration_ns ELSE self_ns END, -id)) AS id
     FROM work
     JOIN (SELECT trace_id, has_device_work FROM _facts SEMI JOIN _module_calls USING (trace_id)) USING (trace_id)
     LEFT JOIN (SELECT trace_id, name AS op, class FROM _name_classes WHERE category = 'op') top ON top.trace_id = work.trace_id AND top.op = work.op

@@ -166,6 +166,7 @@ def test_a_narrow_screen_does_not_scroll_sideways(visit):
     tab.get_by_role("button", name=".item() in the backward pass").click()
     expect(tab.locator(".lanes")).to_be_in_viewport()
     assert tab.evaluate("document.documentElement.scrollWidth") == 340
+    assert tab.locator(".scrolls").evaluate("table => table.scrollWidth <= table.clientWidth")
 
 
 def test_names_from_a_trace_stay_text(visit, tmp_path):

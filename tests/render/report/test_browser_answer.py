@@ -6,7 +6,7 @@ from functools import cache
 import pytest
 
 from sample_traces.programs.simulated_ranks import Job
-from tests.render.report.looking import panel, settle
+from tests.render.report.looking import in_view, panel, settle
 from tests.render.report.support import STALL, page_of, stalling
 from tests.support import SAMPLES, read
 from tests.timelines import as_json, frame, launched, op, span, step
@@ -68,6 +68,47 @@ def test_a_part_opens_its_modules_ops_and_kernels_and_leads_to_the_timeline(visi
     expect(rows.nth(1)).to_have_attribute("aria-pressed", "true")
     part.click()
     expect(rows).to_have_count(0)
+
+
+@pytest.mark.parametrize("on_gpu", [True, False])
+def test_a_module_leads_to_its_own_work(visit, on_gpu):
+    events = []
+    for at, module, name, busy in [(0, "Wide", "aten::mm", 800), (1000, "Narrow", "aten::bmm", 300)]:
+        events += [span("python_function", f"nn.Module: {module}_0", at, busy + 9), op(name, at + 1, busy)]
+        events += launched(at + 2, at + 5, busy) * on_gpu
+    tab = visit(page_of(as_json(events)))
+    tab.get_by_role("button", name="matrix products aten::mm").click()
+    tab.locator(".contents:visible button", has_text="Narrow").click()
+    expect(tab.locator(".chain .name").first).to_have_text("aten::bmm")
+
+
+@pytest.mark.parametrize(("end", "pause", "start"), [(2000, "ends a 700 µs", 500), (4000, "starts a 2.3 ms", 1700)])
+def test_a_part_without_a_name_leads_to_the_longest_pause_in_ops(visit, end, pause, start):
+    ops = [op("aten::mm", 0, 100), op("aten::mm", 90, 410, thread=2), op("aten::mm", 1200, 500)]
+    tab = visit(page_of(as_json(step(0, 0, end), ops)))
+    tab.locator("button.share", has_text="Python").click()
+    expect(tab.locator(".chain")).to_contain_text(f"{pause} pause")
+    expect(tab.locator(".contents:visible")).to_contain_text("names no op or function")
+    assert 0 < in_view(tab)[0] < 1000 * start < in_view(tab)[1]
+
+
+def test_a_tables_budget_says_that_it_is_the_gpus(visit):
+    tab = visit(page_of(SAMPLES / "torch-table" / "sync-stall-simulated.txt"))
+    expect(tab.locator(".budget h3")).to_have_text("Where the GPU’s time goes")
+
+
+def test_a_sleeping_thread_does_not_lead_the_hosts_table(visit):
+    asleep = span("python_function", "<built-in function sleep>", 0, 1000, thread=2)
+    tables = panel(visit(page_of(as_json(op("aten::mm", 0, 750), op("aten::relu", 750, 250), asleep))), "Tables")
+    expect(tables.locator("tbody tr")).to_have_text(["aten::mmop1750 µs75%", "aten::reluop1250 µs25%"])
+    tables.get_by_role("button", name="Helper threads").click()
+    expect(tables.locator("tbody tr")).to_have_text(["sleeppython11 ms"])
+
+
+def test_a_bar_that_is_cut_off_keeps_its_share_of_input(visit):
+    chart = panel(visit(page_of(SAMPLES / "timing-log" / "cpu-training.log")), "Step times")
+    whole, waiting = (float(chart.locator("rect").nth(at).get_attribute("height")) for at in (0, 1))
+    assert waiting / whole == pytest.approx(9.84 / 52, abs=0.01)
 
 
 def test_a_part_in_which_the_gpu_idles_leads_to_a_gap(visit):

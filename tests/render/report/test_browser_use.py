@@ -138,6 +138,16 @@ def test_the_users_function_is_not_cut_off(visit, width):
         assert label.evaluate("label => label.scrollWidth <= label.clientWidth"), shown
 
 
+@pytest.mark.parametrize("width", [360, 1280])
+def test_the_name_of_a_part_or_a_culprit_is_not_cut_off(visit, width):
+    name = "aten::_scaled_dot_product_efficient_attention"
+    ops = [op(name, at, 990) for at in range(0, 8000, 1000)]
+    tab = visit(page_of(as_json(ops)), viewport={"width": width, "height": 800})
+    tab.locator("button.share").first.click()
+    for label in (tab.locator(shown, has_text=name).first for shown in (".share > *", ".culprit > *")):
+        assert label.evaluate("box => box.scrollWidth <= box.clientWidth && box.scrollHeight <= box.clientHeight")
+
+
 def test_an_op_that_states_its_location_is_not_the_users_code(visit):
     events = [event for event in stalling() if event["cat"] != "python_function"]
     for event in [event for event in events if event["name"] == "aten::item"]:

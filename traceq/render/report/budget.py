@@ -40,6 +40,7 @@ def parts(trace: TraceDiagnosis, rows: Sequence[Json]) -> list[Json]:
             "share": part.share,
             "time_ns": part.time_ns,
             "name": part.name,
+            "isOnGpu": any(row["is_on_gpu"] for row in own),
             "culprits": [{key: row[key] for key in ("level", "name", "location", "time_ns", "total")} for row in own],
         }
         for part in _shown(trace)
@@ -48,22 +49,30 @@ def parts(trace: TraceDiagnosis, rows: Sequence[Json]) -> list[Json]:
 
 
 def examples(database: Database, trace: TraceDiagnosis, rows: Sequence[Json]) -> list[Instance]:
-    """For each part the longest call of its largest kernel, its longest idle gap, or a call of the part's name."""
+    """For each part the longest call of its largest kernel, its longest idle gap, or a call of the part's name.
+
+    After those, the longest work of each of its modules.
+    """
     longest_gaps = database.records(
         f"""SELECT DISTINCT ON (cause) * FROM _report_gaps WHERE {among([trace.trace_id])}
             ORDER BY duration_ns DESC, start_ns"""
     )
     gaps = {gap["cause"]: gap for gap in longest_gaps}
-    found = []
+    found, of_modules = [], []
     for part in _shown(trace):
-        own = [row for row in rows if row["part"] == part.part]
+        own = _rows_of(part, rows)
         kernel_id = next((row["id"] for row in own if row["level"] == "kernel"), None)
         is_on_host = not any(row["is_on_gpu"] for row in own)
         example = Instance(_part_id(part), None, part.name, part.location, kernel_id, is_on_host=is_on_host)
         if gap := gaps.get(_IDLE_CAUSES.get(part.part, None if part.name else "host")):
             example = replace(example, name=gap["culprit"], at_ns=gap["start_ns"], cut_ns=gap["duration_ns"])
+        elif not part.name and part.part in ("python", "host"):
+            example = replace(example, is_between_ops=True)
         found.append(example)
-    return found
+        of_modules += [
+            Instance(example.finding, place, id=row["id"]) for place, row in enumerate(own) if row["level"] == "module"
+        ]
+    return found + of_modules
 
 
 def _part_id(part: BudgetPart) -> str:

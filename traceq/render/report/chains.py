@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from traceq.model.columns import NONE, Mask
+from traceq.model.figures import duration
 from traceq.render.report.instances import Instance
 from traceq.render.report.spans import Spans
 
@@ -32,6 +33,8 @@ class Chain:
 
 
 def chain_of(instance: Instance, spans: Spans) -> Chain | None:
+    if instance.is_between_ops:
+        return _between_ops(instance, spans)
     subject = _subject(instance, spans)
     if instance.at_ns is not None and instance.cut_ns and not _covers(spans, subject, instance):
         return _of_lateness(instance, spans, subject, instance.at_ns, instance.at_ns + instance.cut_ns)
@@ -135,6 +138,26 @@ def _of_step(instance: Instance, spans: Spans, step: int) -> Chain:
     links = {gap: "GPU idle"} if gap != NONE and spans.length(gap) >= (to_ns - from_ns) / 10 else {}
     margin = max((to_ns - from_ns) // 10, _LEAST_VIEW_NS)
     return Chain(instance, links | {step: "step, on the host"}, from_ns - margin, to_ns + margin)
+
+
+def _between_ops(instance: Instance, spans: Spans) -> Chain | None:
+    """The longest stretch in which the host's threads ran nothing but functions and labels."""
+    on_host = spans.in_lanes("thread")
+    ops = np.flatnonzero(on_host & ~spans.kind.is_in("user", "python", "native", "annotation", "step"))
+    if not len(ops):
+        return None
+    ops = ops[np.argsort(spans.start[ops], kind="stable")]
+    begins = np.maximum.accumulate(np.append(spans.start[on_host].min(), spans.end[ops]))
+    ends = np.append(spans.start[ops], spans.end[on_host].max())
+    at = int(np.argmax(ends - begins))
+    if (length := int(ends[at] - begins[at])) <= 0:
+        return None
+    if at < len(ops):
+        links = {int(ops[at]): f"ends a {duration(length)} pause"}
+    else:
+        links = {int(ops[np.argmax(spans.end[ops])]): f"starts a {duration(length)} pause"}
+    margin = max(length // 3, _LEAST_VIEW_NS)
+    return Chain(instance, links, int(begins[at]) - margin, int(ends[at]) + margin)
 
 
 def _callers(spans: Spans, position: int) -> dict[int, str]:

@@ -23,6 +23,7 @@ class Instance:
     at_ns: int | None = None
     cut_ns: int | None = None
     is_on_host: bool = False  # known not to be about the GPU work that it launches
+    is_between_ops: bool = False
 
 
 def worst_instances(

@@ -8,10 +8,9 @@ const LEAST_REST = 0.005;
 
 function shareCells(label, name, share) {
   return [
-    el("span", label),
-    el("span.code.clipped", { title: name }, name && briefName(name)),
-    el("span.bar", el("i", { style: { width: `${100 * share}%` } })),
+    el("span.abridged", { title: name }, label, name && [" ", el("span.code", briefName(name))]),
     el("b.number", percent(share)),
+    el("span.bar", el("i", { style: { width: `${100 * share}%` } })),
   ];
 }
 
@@ -38,11 +37,13 @@ function contentsList(part, isNominal, choose) {
       button(cells, () => choose(part, at), { class: "culprit", title: item.name }),
     ];
   };
-  return el("div.contents", { hidden: true }, part.culprits.map(row));
+  const isBlank = !part.name && part.culprits.length === 0;
+  const note = isBlank && el("p.note", "The file names no op or function for this time.");
+  return el("div.contents", { hidden: true }, part.culprits.map(row), note);
 }
 
 /** `choose(part, item)` is called as for a finding and its culprit. */
-export function budgetCard({ budget, isNominal }, choose) {
+export function budgetCard({ budget, isNominal, isTimeline }, choose) {
   const rows = budget.map((part) => {
     const contents = contentsList(part, isNominal, choose);
     const toggle = () => {
@@ -56,7 +57,7 @@ export function budgetCard({ budget, isNominal }, choose) {
 
   function mark(chosen, item) {
     for (const { part, opener, contents } of rows) {
-      contents.hidden = part !== chosen || part.culprits.length === 0;
+      contents.hidden = part !== chosen || !contents.hasChildNodes();
       opener.ariaExpanded = part === chosen;
       for (const [at, row] of [...contents.querySelectorAll("button")].entries()) {
         row.ariaPressed = part === chosen && at === item;
@@ -65,12 +66,14 @@ export function budgetCard({ budget, isNominal }, choose) {
   }
 
   mark(null, null);
+  // A table's budget is of one side only.
+  const title = `Where the ${!isTimeline && budget.some((part) => part.isOnGpu) ? "GPU’s " : ""}time goes`;
   const element =
     rows.length > 0 &&
     el(
       "section.finding.budget",
-      { "aria-label": "Where the time goes" },
-      el("h3", "Where the time goes"),
+      { "aria-label": title },
+      el("h3", title),
       rows.map(({ opener, contents }) => [opener, contents]),
       rest >= LEAST_REST && el("div.share", shareCells("the rest", null, rest)),
     );

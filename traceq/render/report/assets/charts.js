@@ -31,7 +31,7 @@ export function stepsPanel(steps, choose) {
   function bars(x, y) {
     const width = Math.max(Math.min((x(pitch) - x(0)) * 0.8, 44), 1);
     const bar = (at, ns, kind, shown = width) => {
-      const top = y(Math.min(ns, times[at], ceiling));
+      const top = y(Math.min(ns, times[at]) * (times[at] > ceiling ? ceiling / times[at] : 1));
       const place = { x: x(xs[at]) - shown / 2, width: shown, y: top, height: y(0) - top };
       return svg("rect", { ...place, style: { fill: `var(--${kind})` } });
     };
@@ -82,15 +82,13 @@ export function stepsPanel(steps, choose) {
 function peakHolders({ peak_bytes: total, holders }) {
   const shown = holders.filter(({ bytes }, at) => at === 0 || bytes >= total / 100);
   const rest = total - shown.reduce((sum, { bytes }) => sum + bytes, 0);
+  const about = (kind, name) => (kind === "earlier" ? "older than the recording" : !name.includes(`(${kind})`) && kind);
   const line = ({ kind, name, location, bytes }) =>
     el(
       "li.holder",
       el("span.code.clipped", { title: name }, briefName(name)),
       el("span.figures.number", `${size(bytes)} · ${percent(bytes / total)}`),
-      el(
-        "span.where.whole",
-        [!name.includes(`(${kind})`) && kind, location && briefPath(location)].filter(Boolean).join(" · "),
-      ),
+      el("span.where.whole", [about(kind, name), location && briefPath(location)].filter(Boolean).join(" · ")),
     );
   const lines = [...shown, ...(rest > 0 ? [{ name: "(the rest)", bytes: rest }] : [])].map(line);
   return el("div.remarks.peak", el("h3", `At the peak of ${size(total)}`), el("ul", lines));

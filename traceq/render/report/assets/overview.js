@@ -82,6 +82,7 @@ function groupCard(report, group, brief) {
 function tracesPanel(report, brief) {
   const { traces, traceCount } = report.overview;
   const number = (title, name, show, hasBar) => ({ title, value: (row) => row[name], show, isNumber: true, hasBar });
+  const urgency = (row) => URGENCY.indexOf(row.verdict);
   const label = (source, row) => brief(source) + (row.part == null ? "" : ` (part ${row.part})`);
   const columns = [
     {
@@ -90,13 +91,14 @@ function tracesPanel(report, brief) {
       show: (source, row) => traceLink(report, row.id, label(source, row)),
       className: "source",
     },
-    { title: "Verdict", value: (row) => row.verdict, show: badge, sortKey: (row) => URGENCY.indexOf(row.verdict) },
+    { title: "Verdict", value: (row) => row.verdict, show: badge, sortKey: urgency },
     { title: "First finding", value: (row) => row.finding, show: prose, className: "wide" },
     number("Step", "step_ns", duration),
     number("GPU busy", "gpu_busy", percent),
     number("To gain", "saving", percent, true),
   ].filter((column) => traces.some((row) => column.value(row) != null));
-  const table = sortableTable(columns, traces, { firstRows: 50 });
+  const byUrgency = traces.toSorted((left, right) => urgency(left) - urgency(right));
+  const table = sortableTable(columns, byUrgency, { firstRows: 50 });
   const unpaged = traceCount - report.traces.length;
   return panel(
     "Every trace",

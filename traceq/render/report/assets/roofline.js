@@ -50,7 +50,7 @@ export function rooflinePanel({ ops, peaks }, choose) {
     const points = `${x(start)},${y((start * peaks.gb_per_s) / 1000)} ${x(ridge(key))},${top} ${right},${top}`;
     return [
       svg("polyline", { class: "roof", points }),
-      svg("text", { x: right, y: top - 2, "text-anchor": "end" }, name),
+      svg("text", { x: x(ridge(key)) - 8, y: top + 1, "text-anchor": "end" }, name),
     ];
   }
 

@@ -34,12 +34,12 @@ function sorted(rows, column, direction) {
 
 function cell(column, row, largest) {
   const value = column.value(row);
-  const classes = { class: column.isNumber ? "number" : column.className };
+  const classes = { class: column.isNumber ? "number" : column.className, "data-title": column.title };
   if (value == null) return el("td", classes);
   const shown = column.show ? column.show(value, row) : String(value);
   if (!column.hasBar) return el("td", { ...classes, title: typeof value === "string" && value }, shown);
   const bar = el("i", { style: { width: `${(100 * Math.max(value, 0)) / (largest || 1)}%` } });
-  return el("td.number.key", el("span.with-bar", shown, el("span.bar", bar)));
+  return el("td", classes, el("span.with-bar", shown, el("span.bar", bar)));
 }
 
 /** A column is { title, value(row) }, and optionally show(value, row), sortKey(row), isNumber, hasBar and className. */
@@ -49,12 +49,13 @@ export function sortableTable(columns, rows, { sortedBy, isMarked = () => false,
   const headings = columns.map((column) =>
     el(
       "th",
-      { scope: "col", class: column.isNumber && (column.hasBar ? "number key" : "number") },
+      { scope: "col", class: column.isNumber && "number" },
       button(column.title, () => sortBy(column)),
     ),
   );
+  const head = el("thead", el("tr", { "data-title": "Sort by" }, headings));
   const body = el("tbody");
-  const scroller = el("div.scrolls", { tabindex: -1 }, el("table", el("thead", el("tr", headings)), body));
+  const scroller = el("div.scrolls", { tabindex: -1 }, el("table", head, body));
   const more = button("", () => update({ limit: state.limit + 500 }), { class: "more" });
   const none = el("p.note", "No row matches.");
 

@@ -313,7 +313,8 @@ export class Timeline {
 
   /** Zooms to the worst instance of a finding, or of one of its culprits. Gives its chain, if there is one. */
   highlight(finding, culprit) {
-    const examples = this.data.examples.map((chain) => ({ ...chain, title: "A long instance of this part" }));
+    const titleOf = (chain) => `A long instance of this part${chain.culprit == null ? "" : " in this module"}`;
+    const examples = this.data.examples.map((chain) => ({ ...chain, title: titleOf(chain) }));
     const own = [...this.data.chains, ...examples].filter((chain) => chain.finding === finding.id);
     const chain =
       own.find((chain) => culprit == null || chain.culprit === culprit) ??
