@@ -44,7 +44,7 @@ export function stepsPanel(steps, choose) {
         ),
       ]),
       !isThinned && svg("line", { class: "median", x1: x(xs[0] - pitch / 2), x2: "100%", y1: y(usual), y2: y(usual) }),
-      cutOff >= 0 && svg("text", { x: x(xs[cutOff]) + width / 2 + 3, y: 16 }, `↑ ${duration(times[cutOff])}`),
+      cutOff >= 0 && svg("text", { x: x(xs[cutOff]) + width / 2 + 3, y: 16 }, `← ${duration(times[cutOff])}`),
     ];
   }
 

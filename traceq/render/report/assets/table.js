@@ -19,6 +19,7 @@ const HEADINGS = {
   launched_ns: "GPU time",
   path: "Module",
 };
+const CLASSES = { location: "code place", step: "index", device: "index" };
 
 function compare(left, right) {
   return typeof left === "string" ? left.localeCompare(right, "en", { numeric: true }) : left - right;
@@ -105,8 +106,7 @@ function queryColumns(table, isNominal) {
     show: formatOf(name),
     isNumber: at > 0 && table.rows.some((row) => typeof row[at] === "number"),
     hasBar: name === (isNominal ? "share" : table.sortedBy),
-    className:
-      name === "location" ? "code place" : ["name", "culprit", "path"].includes(name) && (at ? "code" : "code wide"),
+    className: ["name", "culprit", "path"].includes(name) ? (at ? "code" : "code wide") : CLASSES[name],
   }));
   // Without a sampling period only the shares mean anything.
   return columns.filter((column) => !(isNominal && column.name.endsWith("_ns")));
