@@ -4,7 +4,7 @@ import argparse
 import compileall
 from pathlib import Path
 
-from benchmarks import batch, inputs, make_nsys, ranks, report, scaling
+from benchmarks import batch, inputs, make_nsys, ranks, replay, report, scaling
 from benchmarks.measure import TRACEQ, compare, in_turns, python
 
 ROOT = Path(__file__).parent.parent
@@ -17,6 +17,11 @@ path = os.path.abspath(sys.argv[1])
 analysis = TraceAnalysis(trace_files={0: path}, trace_dir=os.path.dirname(path), include_last_profiler_step=True)
 analysis.get_temporal_breakdown(visualize=False)
 analysis.get_gpu_kernel_breakdown(visualize=False)"""
+TRACELENS = """import sys, tempfile
+from TraceLens.Reporting.generate_perf_report_pytorch import main
+with tempfile.TemporaryDirectory() as folder:
+    sys.argv[1:] = ["--profile_json_path", sys.argv[1], "--output_csvs_dir", folder]
+    main()"""
 FETCHALL = """import sqlite3, sys
 database = sqlite3.connect(sys.argv[1])
 rows = [database.execute(f"SELECT * FROM CUPTI_ACTIVITY_KIND_{kind}").fetchall() for kind in ("KERNEL", "RUNTIME")]"""
@@ -41,20 +46,49 @@ def chrome(options: argparse.Namespace) -> None:
             costs[f"traceq, {how}"].seconds / ours.seconds,
             1.3 if how == "gzipped" else 1.5,
         )
-    if options.hta:
-        [peer] = in_turns({"HolisticTraceAnalysis": python(HTA, trace, interpreter=options.hta)}, 1).values()
-        compare("faster than HolisticTraceAnalysis", peer.seconds / ours.seconds, 20, at_least=True)
+    for name, code, interpreter, target in (
+        ("HolisticTraceAnalysis", HTA, options.hta, 20),
+        ("TraceLens", TRACELENS, options.tracelens, 30),
+    ):
+        if interpreter:
+            peer, beside = in_turns(
+                {name: python(code, trace, interpreter=interpreter), "traceq": (*TRACEQ, trace)}, 1
+            ).values()
+            compare(f"faster than {name}", peer.seconds / beside.seconds, target, at_least=True)
+        else:
+            print(f"  {name} was not run: --help says how to give a Python that has it.")
+
+
+def stacks(options: argparse.Namespace) -> None:
+    if options.stacks:
+        _against_json_load(inputs.plain(options.stacks), options, 0.4, 0.5)
     else:
-        print("  HolisticTraceAnalysis was not run: give --hta with a Python that has it.")
+        print("No trace with Python stacks was run: give --stacks.")
+
+
+def whatif(options: argparse.Namespace) -> None:
+    trace = inputs.plain(options.trace) if options.trace else inputs.simulated_trace(300)
+    print(f"whatif on {trace.name}")
+    commands = {
+        "diagnose": (*TRACEQ, trace),
+        "--where": (*TRACEQ, "whatif", trace, "--where", "category = 'kernel'", "--speedup", "2"),
+        "--fix": (*TRACEQ, "whatif", trace, "--fix", options.fix),
+    }
+    costs = in_turns(commands, options.repeats)
+    for name in ("--where", "--fix"):
+        compare(f"{name}, of a diagnosis' time", costs[name].seconds / costs["diagnose"].seconds, 1.2)
 
 
 def syncs(options: argparse.Namespace) -> None:
     """The most work for each byte: a wait and an idle gap after nearly every kernel of the backward pass."""
-    trace = inputs.simulated_trace(300, sync_in_every_layer=True)
-    print(trace.name)
+    _against_json_load(inputs.simulated_trace(300, sync_in_every_layer=True), options, 0.5, 0.6)
+
+
+def _against_json_load(trace: Path, options: argparse.Namespace, most_time: float, most_memory: float) -> None:
+    print(f"{trace.name}, {trace.stat().st_size / 1e6:.0f} MB")
     peer, ours = in_turns({"json.load": python(JSON_LOAD, trace), "traceq": (*TRACEQ, trace)}, options.repeats).values()
-    compare("time, of json.load's", ours.seconds / peer.seconds, 0.5)
-    compare("memory, of json.load's", ours.megabytes / peer.megabytes, 0.6)
+    compare("time, of json.load's", ours.seconds / peer.seconds, most_time)
+    compare("memory, of json.load's", ours.megabytes / peer.megabytes, most_memory)
 
 
 def large(options: argparse.Namespace) -> None:
@@ -102,7 +136,9 @@ def paste(options: argparse.Namespace) -> None:
 
 PARTS = {
     "chrome": chrome,
+    "stacks": stacks,
     "syncs": syncs,
+    "whatif": whatif,
     "large": large,
     "nsys": nsys,
     "xplane": xplane,
@@ -113,6 +149,7 @@ PARTS = {
     "jobs": batch.jobs,
     "store": batch.store,
     "scaling": lambda options: scaling.run(),
+    "replay": replay.run,  # last, because it loads traces into this process
 }
 
 
@@ -120,6 +157,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("trace", nargs="?", type=Path, help="a Chrome trace; by default a simulated one of 300 MB")
     parser.add_argument("--large", type=Path, help="one ten times as large")
+    parser.add_argument("--stacks", type=Path, help="one with Python stacks")
+    parser.add_argument("--fix", default="sync-stall", help="a finding of the trace, for whatif")
+    parser.add_argument("--tracelens", type=Path, help="the Python of an environment with TraceLens")
     parser.add_argument("--hta", type=Path, help="the Python of an environment with HolisticTraceAnalysis")
     parser.add_argument("--pastes", type=Path, help="a folder of pasted tables, to make the triage's from")
     parser.add_argument("--only", action="append", choices=PARTS, help="run only this part")

@@ -40,7 +40,7 @@ def triage(options: argparse.Namespace) -> None:
         "1,000, --jobs 1": (*TRACEQ, "triage", thousand, "--jobs", "1"),
     }
     costs = in_turns(commands, min(options.repeats, 3)) | in_turns({"10,000": (*TRACEQ, "triage", more)}, 1)
-    compare("1,000, of one's time", costs["1,000"].seconds / costs["one"].seconds, 25)
+    compare("1,000, of one's time", costs["1,000"].seconds / costs["one"].seconds, 12)
     compare("10,000, of 1,000's time", costs["10,000"].seconds / costs["1,000"].seconds, 12)
 
 

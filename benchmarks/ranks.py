@@ -1,6 +1,7 @@
 """What the ranks of a simulated data-parallel run cost."""
 
 import argparse
+import tempfile
 from pathlib import Path
 
 from benchmarks import inputs
@@ -25,5 +26,14 @@ def run(options: argparse.Namespace) -> None:
     commands = {name: (*TRACEQ, folder) for name, folder in folders.items()}
     one, many = in_turns(commands, min(options.repeats, 3)).values()
     compare("time, of one file's", many.seconds / one.seconds, 1.5)
-    [most] = in_turns({"1,024 ranks": (*TRACEQ, _folder(1024, _STEPS))}, 1).values()
-    compare("memory", most.megabytes / 1000, 4, " GB")
+    folder = _folder(1024, _STEPS)
+    with tempfile.TemporaryDirectory() as store:
+        commands = {
+            "1,024 ranks": (*TRACEQ, folder),
+            "ingest --jobs 2": (*TRACEQ, "ingest", folder, "--store", store, "--jobs", "2"),
+            # With a threshold of its own, so that the stored diagnosis is of no use.
+            "from the store": (*TRACEQ, store, "--set", "straggler.high=0.3"),
+        }
+        costs = in_turns(commands, 1)
+    for name in ("1,024 ranks", "from the store"):
+        compare(f"memory, {name}", costs[name].megabytes / 1000, 4, " GB")

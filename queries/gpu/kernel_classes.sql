@@ -8,12 +8,6 @@ WITH ran AS (
     SELECT trace_id, id AS launch_id, CASE WHEN category = 'op' THEN id ELSE parent_id END AS around_id, role = 'graph-launch' AS in_graph
     FROM events
     WHERE category IN ('runtime', 'op') AND (category = 'runtime' OR device_self_ns > 0)
-), convolving AS (
-    -- TensorFlow states the op on the kernel.
-    SELECT trace_id, id, true AS in_convolution
-    FROM events
-    SEMI JOIN (SELECT trace_id FROM traces WHERE framework = 'tensorflow') USING (trace_id)
-    WHERE category = 'kernel' AND (contains(args, ':Conv2D') OR contains(args, ':Conv3D') OR contains(args, ':DepthwiseConv'))
 ), ops AS MATERIALIZED (
     SELECT trace_id, id, name, class
     FROM events
@@ -32,7 +26,7 @@ SELECT ran.*, coalesce(owner.id, top.id) AS owner_id,
                      ELSE coalesce(own.class, nullif(coalesce(owner.class, top.class), 'collective')) END, 'other') AS class
 FROM ran
 JOIN (SELECT * FROM _name_classes WHERE category = 'kernel') own ON own.trace_id = ran.trace_id AND own.name IS NOT DISTINCT FROM ran.name
-LEFT JOIN convolving ON convolving.trace_id = ran.trace_id AND convolving.id = ran.id
+LEFT JOIN _convolving convolving ON convolving.trace_id = ran.trace_id AND convolving.id = ran.id
 LEFT JOIN launch ON launch.trace_id = ran.trace_id AND launch.launch_id = ran.launch_id
 LEFT JOIN ops owner ON owner.trace_id = ran.trace_id AND owner.id = around_id
 LEFT JOIN ops top ON top.trace_id = ran.trace_id AND top.id = ran.op_id

@@ -1,36 +1,24 @@
 """A run gets one answer, and its ranks are replayed together."""
 
 import json
-import math
 from dataclasses import replace
 
 import pytest
 
+from benchmarks.replay import CHANGES, PARALLELISMS, replay_error
 from sample_traces.programs.simulated_ranks import Job
+from tests.batch.piles import rank as rank_of_two
 from tests.batch.piles import run as command
 from tests.support import corpus, read, rows
 from tests.timelines import label
 from traceq.analysis.triage import triage
-
-COMPUTE = "category = 'kernel' AND class = 'gemm'"
-# The job, what is asked, and the job that then runs.
-CHANGES = {
-    "one slow gpu": ({"slow_gpus": {2: 2}}, f"{COMPUTE} AND rank = 2", 2, {"slow_gpus": {}}),
-    "up to the next": ({"slow_gpus": {2: 3, 0: 2}}, f"{COMPUTE} AND rank = 2", 3, {"slow_gpus": {0: 2}}),
-    "a rank that only waits": ({"slow_gpus": {2: 2}}, f"{COMPUTE} AND rank = 1", 2, {"slow_gpus": {2: 2, 1: 0.5}}),
-    "a chore": ({"chores_us": {1: 5000, 3: 1500}}, "name = 'chore' AND rank = 1", math.inf, {"chores_us": {3: 1500}}),
-    "a faster link": ({"transfer_us": 1600, "slow_gpus": {0: 2}}, "class = 'collective'", 4, {"transfer_us": 400}),
-}
+from traceq.runtime import cores
 
 
-@pytest.mark.parametrize("parallelism", ["data", "tensor", "pipeline"])
+@pytest.mark.parametrize("parallelism", PARALLELISMS)
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_run_is_replayed_to_within_three_percent(parallelism, change):
-    slowed, where, speedup, changed = CHANGES[change]
-    job = Job(parallelism, **slowed)
-    (slow_us, traces), (fast_us, _) = job.run(), replace(job, **changed).run()
-    after_ns = max(outcome.after_ns for outcome in read(*traces).whatif(where, speedup).traces)
-    assert after_ns / 1000 == pytest.approx(fast_us, abs=0.03 * slow_us)
+    assert replay_error(parallelism, change) <= 0.03
 
 
 @pytest.fixture(scope="module")
@@ -117,3 +105,26 @@ def test_a_warning_that_all_ranks_share_is_given_once(tmp_path):
         (tmp_path / f"rank{rank}.json").write_text(trace[: -100 - rank])
     [warning] = [line for line in command("diagnose", tmp_path).stderr.splitlines() if "cut off" in line]
     assert warning.endswith("Likewise on 3 more ranks.")
+
+
+def test_a_wide_run_is_replayed_as_well():
+    assert replay_error("data", "up to the next", size=40) <= 0.03
+
+
+def test_a_straggler_that_gains_little_says_why(late):
+    [held_up] = read(*Job("data", chores_us={1: 9000, 2: 8500}).run()[1]).diagnose().runs
+    assert "Another rank would be nearly as late" in held_up.findings[0].explanation
+    assert "Another rank" not in late[0].diagnose().runs[0].findings[0].explanation
+
+
+def test_ranks_that_are_read_side_by_side_keep_their_order(tmp_path, monkeypatch):
+    monkeypatch.setattr(cores, "share", 4)
+    for rank, trace in enumerate(Job("data", size=9).run()[1]):
+        (tmp_path / f"rank{rank}.json").write_text('{"traceEvents": []}' if rank == 4 else trace)
+    traces = read(tmp_path, keep_going=True)
+    assert rows(traces, "SELECT rank FROM traces ORDER BY rowid") == [(rank,) for rank in range(9) if rank != 4]
+    assert [error.source for error in traces.errors] == [str(tmp_path / "rank4.json")]
+
+
+def test_the_plan_of_a_run_leaves_out_what_it_shows_as_a_symptom():
+    assert "Fix straggler: about" in str(read(*map(rank_of_two, range(2))).diagnose())

@@ -2,13 +2,16 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
+from unittest.mock import Mock
 
 import pytest
 
 from tests.archives import zipped
 from tests.batch.piles import TABLE, fill, for_real, rank, run, table, triaged, with_trap
 from tests.support import SAMPLES
-from traceq.batch import tasks
+from traceq import loader
+from traceq.batch import job, tasks
 
 pytestmark = pytest.mark.usefixtures("diagnose_once")
 
@@ -104,3 +107,13 @@ def test_a_worker_does_not_import_from_the_pile(tmp_path):
     command = [sys.executable, "-P", "-m", "traceq", "triage", "a.txt"]
     assert "sync-stall" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(("fits", "readings"), [(True, 2), (False, 4)])
+def test_a_run_is_one_source_and_is_parsed_once_if_it_fits_in_memory(tmp_path, monkeypatch, fits, readings):
+    fill(tmp_path, {f"rank{number}.json": rank(number) for number in range(2)})
+    parsed, parse = [], loader.parse_source
+    monkeypatch.setattr(loader, "parse_source", lambda *given: parsed.append(given) or parse(*given))
+    monkeypatch.setattr(job, "spill", Mock(limited_to=nullcontext, fits=lambda rows: fits))
+    [group] = triaged(tmp_path)["groups"]
+    assert (group["id"], group["sources"], len(parsed)) == ("straggler", [str(tmp_path)], readings)

@@ -35,7 +35,8 @@ def diagnose(trace_set: TraceSet, options: Options, mounted: tuple[Database, Rep
     """Cached diagnoses are used where they still hold. `mounted` spares mounting a few traces a second time."""
     traces, errors = trace_set.traces, [InputError(error.source, error.message) for error in trace_set.errors]
     if mounted and len(traces) <= MOST_TRACES and not any(trace.stored_in for trace in traces.values()):
-        judged = judge(*mounted, options.thresholds, options.rules)
+        with mounted[0].frugal():
+            judged = judge(*mounted, options.thresholds, options.rules)
         if len(traces) == 1 or not any(trace.has_failed for trace in judged):
             return Diagnosis(judged, errors, runs_in(judged))
     cached = trace_set.diagnoses if options.is_default else {}
@@ -54,7 +55,9 @@ def _judge_batch(batch: TraceSet, options: Options) -> list[TraceDiagnosis]:
         # Rules scan the events many times, which is quicker in memory. A large run stays on disk.
         fits = len(batch.traces) == 1 or spill.fits(sum(trace.row_count for trace in batch.traces.values()))
         loaded = TraceSet({id_: t.loaded() if fits else t for id_, t in batch.traces.items()}, batch.sightings)
-        judged = judge(database, mount(loaded, database), options.thresholds, options.rules)
+        replays = mount(loaded, database)
+        with database.frugal():
+            judged = judge(database, replays, options.thresholds, options.rules)
     if not any(trace.has_failed for trace in judged) or len(groups := groups_of(batch.traces, batch.sightings)) == 1:
         return judged
     halves = (groups[: len(groups) // 2], groups[len(groups) // 2 :])

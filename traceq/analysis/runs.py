@@ -7,10 +7,12 @@ from statistics import mean
 
 from traceq.analysis.findings.causes import symptoms_after_causes
 from traceq.analysis.findings.headline import run_headline
+from traceq.analysis.findings.wording import built_in_phrases
 from traceq.model.diagnosis import SEVERITIES, BudgetPart, RunDiagnosis, RunFinding, TraceDiagnosis
 from traceq.model.grouping import group_by
 
 _LEAST_GAIN = 0.02  # of the run; less is within the noise of measuring a fix
+_HELD_UP = 1 / 3  # of the waiting for a rank; a smaller saving needs a reason
 _MOST_MISSING = 100_000  # no job is larger, so such a world size is damage
 
 
@@ -68,6 +70,8 @@ def _findings(traces: Sequence[TraceDiagnosis]) -> list[RunFinding]:
         # What a faster transfer would not gain is waiting.
         waited_ns = max(late.time_ns or 0, (waiting.time_ns or 0) - waiting.cost_ns)
         waiting.caused_by = late.id if waited_ns >= (waiting.time_ns or 0) / 2 else None
+    if late and late.saving_ns is not None and late.saving_ns < _HELD_UP * (late.time_ns or 0):
+        late.explanation += f" {built_in_phrases('budget/headline')['next_late']}"
     # A loss on some ranks costs the run nothing while another rank holds it up.
     for finding in raised.values():
         is_minor = finding.saving_ns is not None and finding.saving_ns < _LEAST_GAIN * wall_ns
@@ -86,11 +90,13 @@ def as_one(run: RunDiagnosis, traces: Sequence[TraceDiagnosis]) -> TraceDiagnosi
     checked = {
         id_ for trace in traces for id_ in {s.id for s in slowest.not_checked} - {s.id for s in trace.not_checked}
     }
+    symptoms = {finding.id for finding in run.findings if finding.caused_by}
     return replace(
         slowest,
         **{name: getattr(run, name) for name in ("source", "verdict", "budget")},
         headline=run.headline or slowest.headline,
         findings=[finding.on_its_ranks(run.ranks) for finding in run.findings],
+        plan=list(takewhile(lambda step: step.id not in symptoms, slowest.plan)),
         rank=None,
         gpu_busy=mean(busy) if busy else None,
         warnings=list(dict.fromkeys(warning for trace in traces for warning in trace.warnings)),

@@ -3,7 +3,6 @@
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from traceq.analysis.cache import Group, groups_of, to_cache
 from traceq.analysis.diagnose import MOST_ROWS, MOST_TRACES, Options, batches, diagnose
@@ -34,8 +33,8 @@ class Settings:
 class TraceRef(Trace):
     """A trace without its events, which can be read again from `file`, or lie in its staged `events_file`."""
 
-    def __init__(self, facts: dict[str, Any], file: File) -> None:
-        self.facts, self.file = facts, file
+    def __init__(self, trace: Trace, file: File, events_file: str | None = None) -> None:
+        self.facts, self.file = trace.facts | {"events_file": events_file, "event_count": trace.row_count}, file
 
     @property
     def row_count(self) -> int:
@@ -57,7 +56,7 @@ def diagnose_groups(trace_set: TraceSet, together: Sequence[Group], settings: Se
 
 
 def diagnosed_and_staged(read: Iterable[FileContents], settings: Settings) -> tuple[list[FileContents], TraceSet]:
-    """What was read, without its events, and what `diagnose_groups` gives for the groups that are whole."""
+    """What was read, mostly without its events, and what `diagnose_groups` gives for the groups that are whole."""
     done: list[FileContents] = []
     held: list[FileContents] = []
     results, rows = TraceSet(), 0
@@ -85,9 +84,9 @@ def _flush(held: Sequence[FileContents], settings: Settings) -> TraceSet:
         for trace_id, trace in trace_set.traces.items():
             if trace_id in result.diagnoses:
                 trace_set.diagnoses[trace_id] = result.diagnoses[trace_id]
-            if staged or not trace.stored_in:
-                stored = {"events_file": staged.get(trace_id), "event_count": trace.row_count}
-                trace_set.traces[trace_id] = TraceRef(trace.facts | stored, file)
+            # A rank keeps its events, so that the worker that gets its run need not parse them again.
+            if staged or not (trace.stored_in or _is_rank(trace)):
+                trace_set.traces[trace_id] = TraceRef(trace, file, staged.get(trace_id))
     return result
 
 
@@ -106,7 +105,11 @@ def _stage(traces: Sequence[Trace], folder: Folder, staging: str) -> dict[str, s
 def _is_ready(group: Group, trace_set: TraceSet) -> bool:
     """A rank waits for the others, which other workers may be reading."""
     traces = [trace_set.traces[trace_id] for trace_id in group.trace_ids]
-    return not any(trace.stored_in or (trace.facts["world_size"] or 0) > 1 for trace in traces)
+    return not any(trace.stored_in or _is_rank(trace) for trace in traces)
+
+
+def _is_rank(trace: Trace) -> bool:
+    return (trace.facts["world_size"] or 0) > 1
 
 
 def _files_of(traces: Sequence[Trace]) -> Iterator[Sequence[Trace]]:

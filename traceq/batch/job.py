@@ -10,8 +10,9 @@ from typing import Any
 
 from traceq.analysis.cache import from_cache, groups_of, stale_groups
 from traceq.analysis.diagnose import batches
+from traceq.analysis.runs import runs_in
 from traceq.analysis.triage import Triage, triage
-from traceq.batch.buffer import Settings
+from traceq.batch.buffer import Settings, TraceRef
 from traceq.batch.pools import Pool
 from traceq.batch.tasks import Diagnose, Task, TaskResult, reading_tasks
 from traceq.batch.worker import Failure
@@ -21,7 +22,7 @@ from traceq.model.errors import TraceError
 from traceq.model.trace import TraceSet
 from traceq.read.sources import listing, remote
 from traceq.read.sources.file import File
-from traceq.runtime import progress
+from traceq.runtime import progress, spill
 from traceq.runtime.scratch import Scratch
 from traceq.store import manifest as manifests
 from traceq.store.editing import Store
@@ -78,9 +79,11 @@ class Job:
 
     def triage(self, paths: Sequence[str]) -> tuple[Triage, TraceSet]:
         inputs, whole = _Inputs(paths, self.scratch), TraceSet()
+        held_rows = 0
         for result in filter(None, self._run("Reading", reading_tasks(inputs.files))):
             for file, trace_set in result.read:
                 inputs.note(file, trace_set)
+                held_rows = self._hold(file, trace_set, held_rows)
                 whole.absorb(trace_set)
             whole.absorb(result.diagnosed)
         whole.settle()
@@ -88,11 +91,22 @@ class Job:
             whole.absorb(result.diagnosed)
             whole.diagnoses |= result.diagnosed.diagnoses
         whole.errors, whole.skipped = _distinct([*whole.errors, *inputs.errors()]), _distinct(whole.skipped)
-        diagnosis = Diagnosis(
-            [from_cache(whole.diagnoses[id_], trace) for id_, trace in whole.traces.items() if id_ in whole.diagnoses],
-            [InputError(error.source, error.message) for error in whole.errors],
-        )
+        judged = [from_cache(whole.diagnoses[id_], t) for id_, t in whole.traces.items() if id_ in whole.diagnoses]
+        errors = [InputError(error.source, error.message) for error in whole.errors]
+        diagnosis = Diagnosis(judged, errors, runs_in(judged))
         return triage(diagnosis, whole.sightings, whole.skipped), whole
+
+    def _hold(self, file: File, trace_set: TraceSet, held_rows: int) -> int:
+        """Keeps the events of ranks for as long as they fit in memory. The others are read again."""
+        with spill.limited_to(self.settings.options.memory_limit):
+            for trace_id, trace in trace_set.traces.items():
+                if isinstance(trace, TraceRef) or trace.stored_in:
+                    continue
+                if spill.fits(held_rows + trace.row_count):
+                    held_rows += trace.row_count
+                else:
+                    trace_set.traces[trace_id] = TraceRef(trace, file)
+        return held_rows
 
     def ingest(self, paths: Sequence[str], writer: Writer, keep_missing: bool) -> TraceSet:
         """Returns what was read, and what could not be. The writer counts what changed."""

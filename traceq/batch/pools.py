@@ -6,6 +6,7 @@ import pickle
 import queue
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -80,6 +81,8 @@ def cluster(address: str) -> Iterator[Pool]:
 
     # A lost scheduler is told once, as an error, and not as Dask's own tracebacks.
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL + 1)
+    # The ranks of a run are sent to the worker that diagnoses it.
+    warnings.filterwarnings("ignore", "Sending large graph")
 
     def submit(work: Callable[[], Any]) -> Future[Any]:
         def finish(remote: Any) -> None:

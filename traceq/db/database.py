@@ -22,7 +22,8 @@ _LEAST_MEMORY_BYTES = 2 * 10**8
 _TABLES = ("events", "traces", "sources", "diagnoses", "findings", "errors")
 # By default DuckDB keeps hundreds of megabytes that it has freed, while numpy asks the system for more.
 _FLUSHING = dict.fromkeys(("allocator_flush_threshold", "allocator_bulk_deallocation_flush_threshold"), "16MB")
-_FEW_ROWS = 20_000
+_FEW_ROWS, _MANY_ROWS = 20_000, 3_000_000
+_ROOM_PER_ROW = 100  # bytes; about what the tables of a diagnosis take
 _MOST_ANSWERS = 200_000
 _SQL_TYPES = {pa.string(): "VARCHAR", pa.int64(): "BIGINT", pa.int32(): "INTEGER", pa.float64(): "DOUBLE"}
 
@@ -49,6 +50,7 @@ class Database:
             # The other half is for the columns that it scans, and for replay.
             self.connection.execute(f"SET memory_limit = '{max(memory_limit // 2, _LEAST_MEMORY_BYTES)}B'")
         self.objects = Objects()
+        self._row_count = 0  # of the events in Arrow
         self._threads: int | None = None  # to go back to for a user's SQL
         self._answers: dict[str, dict[tuple[str | None, ...], tuple[Any, ...]]] = {}
         self._events: dict[str, pa.Table] = {}
@@ -82,6 +84,24 @@ class Database:
             finally:
                 self._branches.remove(twin.connection)
 
+    @contextmanager
+    def frugal(self) -> Iterator[None]:
+        """For our own queries on millions of rows: one at a time, spilling early. A user's SQL may take more."""
+        if self.is_limited or self._row_count < _MANY_ROWS:
+            yield
+            return
+        [(threads, before)] = self.connection.execute(
+            "SELECT current_setting('threads'), current_setting('memory_limit')"
+        ).fetchall()
+        room = max(spill.DEFAULT_LIMIT_BYTES // 2, threads * _LEAST_MEMORY_BYTES, self._row_count * _ROOM_PER_ROW)
+        self.connection.execute(f"SET memory_limit = '{room}B'")
+        self.is_limited = True
+        try:
+            yield
+        finally:
+            self.is_limited = False
+            self.connection.execute(f"SET memory_limit = '{before}'")
+
     def interrupt_branches(self) -> None:
         for connection in list(self._branches):
             with suppress(duckdb.ConnectionException):
@@ -108,7 +128,8 @@ class Database:
         if files:
             scans += self._parquet_scans(files)
         events = " UNION ALL ".join(scans)
-        if not files and sum(map(len, tables)) <= _FEW_ROWS:
+        self._row_count = sum(map(len, tables))
+        if not files and self._row_count <= _FEW_ROWS:
             events = self._copy_in(events)
         self.connection.execute(f"CREATE VIEW events AS {events}")
 

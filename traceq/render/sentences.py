@@ -98,7 +98,7 @@ def plan(trace: TraceDiagnosis) -> str | None:
     if not trace.plan or not trace.wall_ns:
         return None
     last, ids = trace.plan[-1], [step.id for step in trace.plan]
-    before, after, unit = trace.wall_ns, last.wall_ns, ""
+    before, after, unit = trace.wall_ns, last.wall_ns, f" instead of {duration_range(trace.wall_ns, trace.wall_ns)}"
     if last.step_ns and trace.mean_step_ns and trace.mean_step_ns > last.step_ns and (trace.steps or 0) > 1:
         before, after, unit = trace.mean_step_ns, last.step_ns, " a step"
     causes = sum(finding.asks_for_action and not finding.caused_by for finding in trace.findings)

@@ -9,7 +9,7 @@ from typing import Any
 
 from traceq.model import figures
 from traceq.model.errors import UsageError
-from traceq.model.naming import short_name
+from traceq.model.naming import short_name, short_place
 from traceq.model.vocabulary import QUERIES
 
 Phrases = Mapping[str, Any]
@@ -78,7 +78,7 @@ def _chosen(choices: Phrases, keys: object) -> Any:
 
 
 def _worded(figure: Any, unit: str) -> str:
-    if unit == "name":
-        return short_name(str(figure), _NAME_WIDTH)
+    if unit in ("name", "place"):
+        return (short_name if unit == "name" else short_place)(str(figure), _NAME_WIDTH)
     name, *noun = unit.split(maxsplit=1) or [""]
     return _UNITS[name](float(figure), *noun) if name in _UNITS else format(figure, unit)
