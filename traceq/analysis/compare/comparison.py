@@ -13,7 +13,7 @@ from traceq.analysis.compare.findings import changed_findings
 from traceq.analysis.compare.newest import keep_newest
 from traceq.analysis.compare.ranks import as_one_rank, mean_of_ranks
 from traceq.analysis.compare.repeats import find_repeats
-from traceq.analysis.compare.sides import IncomparableError, Named, Side, choose, keep_first_parts, two_parts
+from traceq.analysis.compare.sides import IncomparableError, Named, Side, choose, keep_first_parts, on_both, two_parts
 from traceq.analysis.compare.statistics import Margins
 from traceq.analysis.compare.totals import Totals, choose_measure, compare_totals, has_steps, run_costs, step_count
 from traceq.analysis.compare.verdict import reason
@@ -85,9 +85,8 @@ def compare(before: Side, after: Side, options: DiffOptions) -> Diff:
 
 def _compare_runs(diff: Diff, before: Side, after: Side, options: DiffOptions) -> None:
     detail = shared_detail(before, after)
-    for side in (before, after):
-        register_exposure(side)
-        mark_extra_work(side)
+    on_both(register_exposure, before, after)
+    on_both(mark_extra_work, before, after)
     if (before.facts["time_basis"] == "nominal") != (after.facts["time_basis"] == "nominal"):
         diff.changes = _changes_in_shares(before, after, detail, options)
     measure = choose_measure(before, after)
@@ -190,7 +189,7 @@ def _describe(side: Side) -> DiffSide:
 
 
 def _matched_costs(before: Side, after: Side, detail: Detail, per_step: bool, keep: str) -> tuple[Costs, Costs]:
-    costs = read_costs(before, detail, per_step, keep), read_costs(after, detail, per_step, keep)
+    costs = on_both(lambda side: read_costs(side, detail, per_step, keep), before, after)
     changes.unify(*costs)
     return costs
 

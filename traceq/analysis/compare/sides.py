@@ -1,9 +1,12 @@
 """Chooses what to compare out of all that was read for each side."""
 
 import json
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,8 +18,10 @@ from traceq.model.figures import counted
 from traceq.model.grouping import group_by
 from traceq.model.run import Run, runs_of
 from traceq.read.sources import listing
+from traceq.runtime import cores, spill
 from traceq.runtime.engine import literal
 
+Result = TypeVar("Result")
 Row = dict[str, Any]
 Named = tuple[str, Session]  # with the path that was given
 
@@ -140,6 +145,21 @@ class Side:
         return group_by(self.records(sql), lambda row: row["trace_id"])
 
 
+def on_both(work: Callable[[Side], Result], before: Side, after: Side) -> tuple[Result, Result]:
+    """At once, if each has its own database and there is room, since few of a diff's queries keep two cores busy."""
+    rows = sum(trace.row_count for side in (before, after) for trace in side.traces.trace_set.traces.values())
+    database = after.traces.database
+    if database is before.traces.database or database.is_limited or cores.count() < 2 or not spill.fits(2 * rows):
+        return work(before), work(after)
+    with ThreadPoolExecutor(1) as other_core:
+        second = other_core.submit(copy_context().run, work, after)
+        try:
+            return work(before), second.result()
+        finally:
+            while wait([second], timeout=0.02).not_done:
+                database.connection.interrupt()
+
+
 def name_of(traces: Session) -> str:
     """For traces without a path of their own: their one source, or the folder that all share."""
     sources = sorted({source for _, source, _ in traces.trace_set.sightings} or {e.source for e in traces.errors})
@@ -152,7 +172,7 @@ def name_of(traces: Session) -> str:
 
 def choose(before: Side, after: Side, parts: tuple[int | None, int | None]) -> list[str]:
     """Fill in the runs of both sides, and say what was passed over."""
-    found = [_members(side, part) for side, part in zip((before, after), parts, strict=True)]
+    found = on_both(lambda side: _members(side, parts[side is after]), before, after)
     kinds = [[kind for kind in _KINDS if any(m.facts["kind"] == kind for m in members)] for members in found]
     shared = [kind for kind in kinds[0] if kind in kinds[1]]
     notes = []
