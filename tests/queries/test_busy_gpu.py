@@ -113,6 +113,7 @@ CASES = {
     "a full grid": (None, own_kernel(1000, 256)),
     "a collective": (None, own_kernel(2, 256, "ncclKernel_AllReduce")),
     "per tensor": ("optimizer", training(*PER_TENSOR)),
+    "sparse": (None, training(*PER_TENSOR, optimizer="SparseAdam")),
     "after a closure": ("optimizer", training(*PER_TENSOR, closure=True)),
     "fused": (None, training(("aten::add_", 10), ("aten::_fused_adamw_", 900))),
     "muon": (None, training(("aten::add_", 10), ("aten::mm", 900), optimizer="Muon")),

@@ -121,5 +121,6 @@ def _remarks(check: Check) -> Iterator[tuple[str, str]]:
             yield "Below --fail-on", f"{finding.id} ({finding.severity}): {finding.title}."
     yield from (("Note", note) for note in check.notes)
     if check.fail_on in _SEVERITIES and not check.failures:
-        unchecked = dict.fromkeys(phrase for trace in check.diagnosis.traces for phrase in sentences.not_checked(trace))
+        phrases = (sentences.not_checked(trace, is_brief=True) for trace in check.diagnosis.traces)
+        unchecked = dict.fromkeys(phrase for own in phrases for phrase in own)
         yield from [("Not checked", f"{'; '.join(list(unchecked)[:_MOST_FAILURES])}.")] * bool(unchecked)

@@ -159,13 +159,13 @@ def unchecked_in_short(trace: TraceDiagnosis, width: int) -> str | None:
     return explained if len(explained) <= width and 2 * times >= reasons.total() else count
 
 
-def not_checked(trace: TraceDiagnosis) -> list[str]:
+def not_checked(trace: TraceDiagnosis, is_brief: bool = False) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for skipped in trace.not_checked:
         if skipped.kind != "inapplicable":
             by_reason.setdefault(skipped.reason, []).append(skipped.id)
     groups = sorted(by_reason.items(), key=lambda group: len(group[1]))
     phrases = [f"{', '.join(ids)} ({reason})" for reason, ids in groups]
-    if groups and len(groups[-1][1]) > _NAMED_IDS:
+    if is_brief and groups and len(groups[-1][1]) > _NAMED_IDS:
         phrases[-1] = f"{len(groups[-1][1])} {'more' if len(groups) > 1 else 'findings'} ({groups[-1][0]})"
     return phrases

@@ -55,7 +55,7 @@ WITH marks AS MATERIALIZED (
     JOIN updates USING (trace_id, id)
     LEFT JOIN (SELECT trace_id, id AS frame_id, location FROM _frames) USING (trace_id, frame_id)
     ANTI JOIN (SELECT trace_id FROM _name_classes WHERE category = 'kernel' AND is_fused(name)) USING (trace_id)
-    WHERE NOT is_fused(mark)
+    WHERE NOT is_fused(mark) AND NOT contains(mark, 'Sparse')
 )
 SELECT trace_id, id, at_ns, ((1 - kept_part(mark)) * host_ns)::BIGINT AS cut_ns, name, location, 'optimizer' AS phase, 1 AS calls,
        greatest(host_ns, device_ns) AS time_ns, mark, ops, is_foreach

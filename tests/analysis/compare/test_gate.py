@@ -193,3 +193,18 @@ def test_a_closed_pipe_does_not_change_the_status(words, status):
     ended = subprocess.run([sys.executable, "-m", "traceq", *words], stdout=writing, stderr=writing, check=False)
     os.close(writing)
     assert ended.returncode == status
+
+
+def test_a_loss_that_is_no_longer_computed_sample_by_sample_is_no_other_batch_size(gate):
+    def training(size):
+        machine = Machine(noise=0)
+        for step in range(8):
+            with machine.step(step):
+                machine.op("aten::linear", "gemm", 100, **{"Input Dims": [[8, 512], [10, 512], []]})
+                for _ in range(8 // size):
+                    machine.op("aten::cross_entropy_loss", "nll", 50, **{"Input Dims": [[size, 10], [size]]})
+                machine.synchronize()
+        return machine.to_json()
+
+    assert gate(training(8), training(1)) != INCOMPARABLE and "batch size" not in gate.said
+    assert gate(training(1), training(8)) == SLOWDOWN

@@ -1,5 +1,6 @@
 """What a reader should know before trusting a diff."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
@@ -9,9 +10,11 @@ from traceq.analysis.compare.likeness import GENERIC_NAMES, call_ratio
 from traceq.analysis.compare.sides import Side
 from traceq.analysis.compare.totals import Totals, has_steps, slowest_ranks
 from traceq.analysis.findings.instances import among
+from traceq.model import vocabulary
 from traceq.model.diff import Diff
 from traceq.model.figures import counted, duration, percent
 
+_LAYERS = re.compile(vocabulary.table("comparison")["layers"])
 _MEASURES = {
     "gpu": "One side does not say how long its run took, so only the GPU's time is compared.",
     "listed": "The elapsed time is not stated, so the tables' own totals are compared.",
@@ -91,8 +94,11 @@ def _about_shapes(before: Side, after: Side) -> Iterator[tuple[str, bool]]:
     )
     name, old, new = differing[0]
     example = f"{name} takes {_written(old)} before, and {_written(new)} after"
+    # Where the model gets the same inputs, other code has changed, as when a loop over samples is vectorised.
+    layers = set(filter(_LAYERS.fullmatch, shared))
+    is_model_alike = bool(layers) and layers.isdisjoint(name for name, _, _ in differing)
     for (old_size, new_size), count in batches.most_common(1):
-        if old_size != new_size and 2 * count >= len(differing) >= len(shared) / 4:
+        if not is_model_alike and old_size != new_size and 2 * count >= len(differing) >= len(shared) / 4:
             yield f"The batch size seems to differ, {old_size} before and {new_size} after: {example}.", True
             return
     yield f"Input shapes differ for {counted(len(differing), 'op')}: {example}.", False
