@@ -115,7 +115,7 @@ def test_the_commands_in_the_readme_run(workplace):
     shutil.copy("run.json.gz", "before.json.gz")
     (workplace / "ranks").rename("reports")
     commands = re.findall(r"`traceq (\w+ [^`]*(?:gz|reports/)[^`]*)`", text_of("../README.md"))
-    assert [run(*shlex.split(command)).exit_code for command in commands] == [0, 0, 0, 0, 3, 0, 0, 0]
+    assert [run(*shlex.split(command)).exit_code for command in commands] == [0, 0, 0, 0, 0, 3, 0, 0, 0]
 
 
 def two_steps():

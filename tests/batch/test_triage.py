@@ -73,8 +73,7 @@ def test_how_the_work_is_shared_out_changes_nothing(pile, tmp_path, monkeypatch)
     archive = zipped({f"{number}.txt": table(number) for number in range(5)})
     fill(tmp_path / "pile", {"more.zip": archive, "rank0.json": rank(0), "rank1.json": rank(1)})
     together = triaged("pile")
-    [waiting] = [group for group in together["groups"] if group["sources"] == ["pile/rank0.json"]]
-    assert "The network is not the problem" in waiting["advice"]
+    assert [group["sources"] for group in together["groups"] if group["id"] == "straggler"] == [["pile"]]
     monkeypatch.setattr(tasks, "_TASK_BYTES", 1)
     assert triaged("pile") == together
 
