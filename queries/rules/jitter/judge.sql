@@ -16,49 +16,65 @@
 -- @const swing_percent = 30: a GPU's load that varies by this much is not kept fed
 -- @const busy_percent = 85: one that stays above this is
 CREATE MACRO uneven(pace) AS TABLE
-WITH steady AS (
-    SELECT *, ntile(3) OVER (PARTITION BY trace_id ORDER BY position) AS third, cost >= $spike * usual_cost AS is_spike,
-           quantile_cont(cost, 0.1) OVER (PARTITION BY trace_id) AS fast_cost
+WITH counted AS MATERIALIZED (
+    SELECT trace_id, count(*) AS steady_steps, min(position) - 1 AS warming_steps FROM query_table(pace) WHERE NOT is_warming GROUP BY trace_id
+), steady AS NOT MATERIALIZED (
+    SELECT *, position - warming_steps AS place, cost >= $spike * usual_cost AS is_spike
     FROM query_table(pace)
+    JOIN counted USING (trace_id)
     WHERE NOT is_warming
-), spaced AS (
-    SELECT *, step - lag(step) OVER (PARTITION BY trace_id, is_spike ORDER BY position) AS since_last,
-           step - lag(step) OVER (PARTITION BY trace_id ORDER BY position) AS stride,
-           row_number() OVER (PARTITION BY trace_id ORDER BY position) <= greatest(3, steps / 6) AS is_earliest,
-           coalesce(cost > lag(cost) OVER (PARTITION BY trace_id ORDER BY position), true) AS has_grown
-    FROM steady
-), figures AS (
+), overall AS MATERIALIZED (
     SELECT trace_id, count(*) AS steady_steps, sum(cost) AS total_cost, min(cost) AS least_cost, max(cost) AS most_cost,
-           quantile_cont(cost, 0.9) / quantile_cont(cost, 0.1) AS spread,
-           -- A run that slows down soon and then levels off has done so within its first third.
-           least(median(cost) FILTER (third = 1), CASE WHEN median(cost) FILTER (third = 3) > median(cost) FILTER (third = 1)
-                                                       THEN median(cost) FILTER (is_earliest) END) AS early_cost,
-           median(cost) FILTER (third = 3) AS late_cost,
-           -- A trend leaves the two thirds apart, where noise mixes them.
-           quantile_cont(cost, 0.8) FILTER (third = 1) < quantile_cont(cost, 0.2) FILTER (third = 3)
-               OR quantile_cont(cost, 0.2) FILTER (third = 1) > quantile_cont(cost, 0.8) FILTER (third = 3) AS is_apart,
-           count(*) FILTER (is_spike) AS spikes, sum(cost - usual_cost) FILTER (is_spike) AS spike_cost,
-           CASE WHEN spikes >= 3 AND max(since_last) FILTER (is_spike) <= $regular * min(since_last) FILTER (is_spike)
-                THEN nullif(mode(since_last) FILTER (is_spike), mode(stride)) END AS period,
-           bool_or(is_smoothed) AS is_smoothed,
-           -- A running mean goes on falling long after a slow start.
-           CASE WHEN bool_or(is_smoothed) AND is_apart AND late_cost < early_cost THEN NULL
-                WHEN steady_steps >= $least_for_drift AND is_apart AND greatest(late_cost / early_cost, early_cost / late_cost) >= $drift THEN 'drift'
-                WHEN bool_and(has_grown) AND late_cost / early_cost >= $drift THEN 'drift'
-                WHEN spike_cost >= $medium / 4 * total_cost AND (spike_cost >= $medium * total_cost OR spread < $spread) THEN 'spikes'
-                WHEN steady_steps >= $least_for_spread AND spread >= $spread THEN 'spread' END AS shape
-    FROM spaced
+           count(*) FILTER (is_spike) AS spikes, sum(cost - usual_cost) FILTER (is_spike) AS spike_cost, bool_or(is_smoothed) AS is_smoothed,
+           any_value(usual_cost) AS usual_cost,
+           quantile_cont(cost, [0.1, 0.9]) AS tenths,
+           median(CASE WHEN place <= greatest(3, steps / 6) THEN cost END) AS earliest_cost,
+           quantile_cont(CASE WHEN place <= (steady_steps + 2) // 3 THEN cost END, [0.2, 0.5, 0.8]) AS first_third,
+           quantile_cont(CASE WHEN place > steady_steps - steady_steps // 3 THEN cost END, [0.2, 0.5, 0.8]) AS last_third
+    FROM steady
     GROUP BY trace_id
+), trends AS (
+    SELECT * EXCLUDE (tenths, earliest_cost, first_third, last_third), tenths[1] AS fast_cost, tenths[2] / fast_cost AS spread, last_third[2] AS late_cost,
+           -- A run that slows down soon and then levels off has done so within its first third.
+           least(first_third[2], CASE WHEN late_cost > first_third[2] THEN earliest_cost END) AS early_cost,
+           -- A trend leaves the two thirds apart, where noise mixes them.
+           first_third[3] < last_third[1] OR first_third[1] > last_third[3] AS is_apart
+    FROM overall
+), regular AS MATERIALIZED (
+    SELECT trace_id, mode(since_last) AS usual_gap
+    FROM (SELECT trace_id, step - lag(step) OVER (PARTITION BY trace_id ORDER BY position) AS since_last FROM steady WHERE is_spike)
+    GROUP BY trace_id
+    HAVING count(*) >= 3 AND max(since_last) <= $regular * min(since_last)
+), successive AS (
+    -- Sorting millions of steps is costly, so it is done only where their order can matter.
+    SELECT trace_id, mode(stride) AS stride, bool_and(has_grown) AS has_grown
+    FROM (SELECT trace_id, step - lag(step) OVER trace AS stride, coalesce(cost > lag(cost) OVER trace, true) AS has_grown
+          FROM steady
+          SEMI JOIN (SELECT trace_id FROM regular UNION SELECT trace_id FROM trends WHERE late_cost / early_cost >= $drift) USING (trace_id)
+          WINDOW trace AS (PARTITION BY trace_id ORDER BY position))
+    GROUP BY trace_id
+), figures AS MATERIALIZED (
+    SELECT * EXCLUDE (usual_gap, stride, has_grown), nullif(usual_gap, stride) AS period,
+           -- A running mean goes on falling long after a slow start.
+           CASE WHEN is_smoothed AND is_apart AND late_cost < early_cost THEN NULL
+                WHEN steady_steps >= $least_for_drift AND is_apart AND greatest(late_cost / early_cost, early_cost / late_cost) >= $drift THEN 'drift'
+                WHEN has_grown AND late_cost / early_cost >= $drift THEN 'drift'
+                WHEN spike_cost >= $medium / 4 * total_cost AND (spike_cost >= $medium * total_cost OR spread < $spread) THEN 'spikes'
+                WHEN steady_steps >= $least_for_spread AND spread >= $spread THEN 'spread' END AS shape,
+           CASE WHEN shape = 'spikes' THEN usual_cost ELSE fast_cost END AS fair_cost, CASE WHEN shape = 'spikes' THEN $spike * usual_cost ELSE 0 END AS slow_cost
+    FROM trends
+    LEFT JOIN regular USING (trace_id)
+    LEFT JOIN successive USING (trace_id)
+    WHERE shape IS NOT NULL AND (steady_steps >= $least_steps OR pace = '_log_pace' AND steady_steps >= $least_logged
+                                 AND most_cost >= least_cost * CASE shape WHEN 'drift' THEN $steep ELSE 2 * $spike END)
 )
-SELECT trace_id, figures.* EXCLUDE (trace_id), usual_cost, unit, step, 1 AS calls,
+SELECT trace_id, figures.* EXCLUDE (trace_id, fast_cost, fair_cost, slow_cost), unit, step, 1 AS calls,
        CASE WHEN shape = 'spikes' OR shape = 'spread' AND wall_ns IS NOT NULL THEN 'step ' || step END AS name,
-       CASE WHEN shape = 'spikes' THEN cost - usual_cost ELSE cost - fast_cost END AS lost_cost,
+       cost - fair_cost AS lost_cost,
        CASE WHEN wall_ns IS NOT NULL THEN lost_cost END AS time_ns
 FROM steady
 JOIN figures USING (trace_id)
-WHERE (steady_steps >= $least_steps OR pace = '_log_pace' AND steady_steps >= $least_logged
-       AND most_cost >= least_cost * CASE shape WHEN 'drift' THEN $steep ELSE 2 * $spike END)
-  AND lost_cost > 0 AND CASE WHEN shape = 'spikes' THEN is_spike ELSE shape IS NOT NULL END;
+WHERE cost > fair_cost AND cost >= slow_cost;
 
 CREATE MACRO as_logged(cost, unit) AS CASE WHEN unit IS NULL THEN cost ELSE 1 / cost END;
 

@@ -83,9 +83,9 @@ WHERE share >= $medium / 2
 SELECT trace_id, step_unit || ' ' || step AS name, 1 AS calls, pace.wall_ns - usual_cost AS time_ns
 FROM _log_pace pace
 JOIN (SELECT trace_id, step_unit FROM _stated) USING (trace_id)
+WHERE is_warming
 -- A running mean only carries the first step over into the next lines.
-QUALIFY is_warming AND first(cost / usual_cost) OVER (PARTITION BY trace_id ORDER BY position) >= $slow_first_step
-    AND (position = 1 OR NOT is_smoothed)
+QUALIFY first(cost / usual_cost) OVER (PARTITION BY trace_id ORDER BY position) >= $slow_first_step AND (position = 1 OR NOT is_smoothed)
 
 -- @finding log
 WITH pace AS (
