@@ -4,7 +4,7 @@ WITH logged AS (
            sum(coalesce(interval_data_ns, least(coalesce(waited_ns, 0), wall_ns))) AS data_ns, any_value(name) AS name
     FROM _log_pace
     LEFT JOIN (SELECT trace_id, step, sum(duration_ns) AS waited_ns, any_value(name) AS name FROM _input_waits GROUP BY ALL) USING (trace_id, step)
-    LEFT JOIN (SELECT trace_id, id, interval_ns, interval_data_ns FROM _logged_steps WHERE interval_data_ns <= interval_ns) USING (trace_id, id)
+    LEFT JOIN (FROM _logged_intervals WHERE interval_data_ns <= interval_ns) USING (trace_id, id)
     WHERE NOT is_warming
     GROUP BY trace_id
 )

@@ -3,12 +3,15 @@
 WITH throughputs AS (
     SELECT trace_id, id, step, 1 / value AS cost, NULL AS wall_ns, unit
     FROM events
-    WHERE category = 'throughput' AND step IS NOT NULL AND value > 0 AND trace_id NOT IN (SELECT trace_id FROM _logged_steps)
+    WHERE category = 'throughput' AND step IS NOT NULL AND value > 0 AND trace_id NOT IN (SELECT DISTINCT trace_id FROM _logged_steps)
     QUALIFY unit = min(unit) OVER (PARTITION BY trace_id)
 ), costs AS (
     SELECT logged.*, from_start, is_smoothed
-    FROM (SELECT trace_id, id, step, wall_ns::DOUBLE AS cost, wall_ns, NULL::VARCHAR AS unit FROM _logged_steps WHERE wall_ns > 0
-          UNION ALL SELECT * FROM throughputs) logged
+    FROM (SELECT trace_id, id, step, wall_ns::DOUBLE AS cost, wall_ns FROM _logged_steps WHERE wall_ns > 0
+          UNION ALL SELECT * EXCLUDE (unit) FROM throughputs) logged
     JOIN _stated USING (trace_id)
 )
-SELECT * FROM paced('costs')
+-- The unit joins afterwards, to keep the rows narrow while they are sorted.
+SELECT trace_id, id, step, cost, wall_ns, unit, pace.* EXCLUDE (trace_id, id, step, cost, wall_ns)
+FROM paced('costs') pace
+LEFT JOIN (SELECT DISTINCT trace_id, unit FROM throughputs) USING (trace_id)

@@ -83,7 +83,7 @@ WHERE bound_ns >= $medium / 3 * clock_ns
 SELECT trace_id, load.name, 'data' AS phase, 1 AS calls, coalesce(interval_data_ns, duration_ns) AS time_ns, duration_ns AS shown_ns,
        coalesce(interval_ns, wall_ns) AS logged_ns, interval_ns IS NOT NULL AS by_meters
 FROM _input_waits load
-JOIN _logged_steps USING (trace_id, step)
+JOIN (FROM _logged_steps LEFT JOIN _logged_intervals USING (trace_id, id)) USING (trace_id, step)
 SEMI JOIN (SELECT trace_id, step FROM _log_pace WHERE NOT is_warming) USING (trace_id, step)
 
 -- @finding log
