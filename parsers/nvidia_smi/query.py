@@ -23,6 +23,8 @@ _LOAD_CELL = re.compile(r"(?:^|, )\d{1,3} %(?:,|\s*$)")
 _GUESSED = "The log has no header: its first percentage was taken as the GPU's load, and its memory was left out."
 _SAME_ROUND_NS = 50_000_000
 _LONGEST_LINE = 5000
+_MOST_GPUS = 16
+_WORD = re.compile(r"[A-Za-z]{3,}")
 
 
 def read(lines: Sequence[str]) -> Log:
@@ -92,11 +94,16 @@ def _read_row(log: Log, rows: list[dict[str, str]], index: int, line: str, separ
     if len(cells) == len(columns) and is_figure and not _lost_its_end(cells, rows[-1] if rows else None, columns):
         rows.append(row if "timestamp" in row else row | {"timestamp": margin(line)})
         log.lines.append(index)
-    elif (
-        log.lines[-1:] == [index - 1] and (is_figure or len(cells) > 1 or line[:1].isdigit()) and re.search(r"\d", line)
-    ):
+    elif log.lines[-1:] == [index - 1] and re.search(r"\d", line) and (is_figure or _is_scrap(line, cells, rows)):
         log.unread.append(index)
         log.lines.append(index)
+
+
+def _is_scrap(line: str, cells: list[str], rows: list[dict[str, str]]) -> bool:
+    """What is left of a row has no word that the rows lack. A training log below them does."""
+    known = " ".join(cell for row in rows[-_MOST_GPUS:] for cell in row.values())
+    has_own_words = bool(rows) and any(word not in known for word in _WORD.findall(line))
+    return (len(cells) > 1 or line[:1].isdigit()) and not has_own_words
 
 
 def _lost_its_end(cells: list[str], before: dict[str, str] | None, columns: list[str]) -> bool:
@@ -131,7 +138,7 @@ def _devices(rounds: list[list[dict[str, str]]], rows: list[dict[str, str]]) -> 
         seen: dict[str, int] = {}
         return [seen.setdefault(row[identity], len(seen)) for row in rows]
     times = clock_ns([row["timestamp"] for row in rows[:200]]) or []
-    if not times and len(rounds) > 2 and len({len(rows) for rows in rounds[:-1]}) == 1 and len(rounds[0]) <= 16:
+    if not times and len(rounds) > 2 and len({len(rows) for rows in rounds[:-1]}) == 1 and len(rounds[0]) <= _MOST_GPUS:
         return [place for rows in rounds for place in range(len(rows))]
     count = _gpus_by_time(times)
     return [place % count for place in range(len(rows))]
@@ -144,4 +151,4 @@ def _gpus_by_time(times: list[int]) -> int:
     if not pauses:
         return 1
     is_regular = pauses == list(range(pauses[0], len(times), pauses[0]))
-    return pauses[0] if is_regular and pauses[0] <= 16 and min(gaps) < _SAME_ROUND_NS else 1
+    return pauses[0] if is_regular and pauses[0] <= _MOST_GPUS and min(gaps) < _SAME_ROUND_NS else 1

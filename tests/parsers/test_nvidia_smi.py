@@ -168,3 +168,10 @@ def test_the_report_of_q(paste):
     assert rows(traces, COUNTERS.format("gpu_utilization")) == [(0, 0, 97), (1, 0, 5), (0, 2, 98), (1, 2, 6)]
     assert {row[2] for row in rows(traces, COUNTERS.format("gpu_memory_used"))} == {100 * 2**20}
     assert rows(traces, "SELECT format, gpu FROM traces") == [("nvidia-smi", "Tesla T4")]
+
+
+def test_a_training_log_right_below_the_rows_is_not_taken_for_damaged_ones():
+    load = "index, utilization.gpu [%]\n" + "0, 95 %\n" * 6
+    log = "".join(f"iter {step}: loss 2.5, time 120.5ms\n" for step in range(12))
+    found = rows(read(load + log), "SELECT format, warnings FROM traces ORDER BY part")
+    assert found == [("nvidia-smi", []), ("timing-log", [])]
