@@ -1,6 +1,7 @@
 """The events of any producer as spans, instants and counters, for a producer's reader to label."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import duckdb
@@ -89,12 +90,16 @@ class Events:
     def _arg(self, rows: Mask, key: str, kind: str) -> pa.ChunkedArray:
         if key in self._decoded:
             return self._decoded[key].filter(rows)
-        return self._evaluate(rows, f"from_json(args, '{json.dumps({key: kind})}').\"{key}\"")
+        return self._args(rows, [key], kind)[0]
+
+    def _args(self, rows: Mask, keys: Sequence[str], kind: str) -> list[pa.ChunkedArray]:
+        """Several at once, with a value for each of `rows` alone."""
+        if not rows.any():
+            return [pa.chunked_array([], pa.int64())] * len(keys)
+        return list(self._evaluate(rows, f"from_json(args, '{json.dumps(dict.fromkeys(keys, kind))}')").flatten())
 
     def int_args(self, rows: Mask, *keys: str) -> list[Ints]:
-        """Several at once, with a value for each of `rows` alone."""
-        found = self._evaluate(rows, f"from_json(args, '{json.dumps(dict.fromkeys(keys, 'BIGINT'))}')")
-        return [to_ints(column) for column in found.flatten()]
+        return [to_ints(column) for column in self._args(rows, keys, "BIGINT")]
 
     def spread(self, rows: Mask, values: Ints, dtype: type[np.signedinteger[Any]] = np.int64) -> Ints:
         column = np.full(self.count, NONE, dtype)
@@ -102,11 +107,7 @@ class Events:
         return parked(column)
 
     def text_args(self, rows: Mask, *keys: str) -> list[Text]:
-        """Several at once, with a value for each of `rows` alone."""
-        if not rows.any():
-            return [Text.repeat(None, 0)] * len(keys)
-        found = self._evaluate(rows, f"from_json(args, '{json.dumps(dict.fromkeys(keys, 'VARCHAR'))}')")
-        return [Text.of(column) for column in found.flatten()]
+        return [Text.of(column) for column in self._args(rows, keys, "VARCHAR")]
 
     def text_arg(self, rows: Mask, key: str) -> Text:
         if not rows.any():

@@ -23,5 +23,7 @@ def _reuse_freed_memory() -> None:
 
 def tune_process() -> None:
     _reuse_freed_memory()
+    # traceq multiplies no matrices, and numpy's threads for that would spin while they start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Importing makes a great many objects and no garbage.
     gc.set_threshold(200_000, 50, 100)
