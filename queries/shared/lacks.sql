@@ -18,10 +18,11 @@ WITH reasons AS (
            list_contains(roles, 'compile') AS compiles
     FROM _facts
     JOIN (SELECT trace_id, from_start, both_sides_ns, ops_ns, section, run_ns, resolution_ns FROM _stated) USING (trace_id)
-    LEFT JOIN (SELECT run_id, collectives, matched FROM _matching) USING (run_id)
+    LEFT JOIN (SELECT run_id, collectives, matched, missing_ranks FROM _matching) USING (run_id)
 )
 SELECT trace_id, {
     gpu: no_gpu,
+    gpu_or_all_ranks: CASE WHEN NOT (no_gpu = 'no_gpu' AND coalesce(matched > 0, false) AND coalesce(missing_ranks, 0) = 0) THEN no_gpu END,
     gpu_or_load: CASE WHEN NOT is_only_load THEN no_gpu END,
     cuda_calls: CASE WHEN NOT (is_timeline AND calls_gpu) THEN coalesce(no_gpu, no_calls) END,
     launches: CASE WHEN NOT (is_summary AND has_device_time AND gpu_ns IS NOT NULL) THEN no_calls END,

@@ -56,7 +56,7 @@ def _budget(traces: Sequence[TraceDiagnosis]) -> list[BudgetPart]:
 
 
 def _findings(traces: Sequence[TraceDiagnosis]) -> list[RunFinding]:
-    """Each as the rank has it on which it is worst. A late rank comes first, and explains the waiting for it."""
+    """Each as the rank has it on which it is worst. A late rank, or what makes it late, comes first."""
     by_id = group_by(((trace, finding) for trace in traces for finding in trace.findings), lambda pair: pair[1].id)
     findings = []
     for alike in by_id.values():
@@ -75,10 +75,11 @@ def _findings(traces: Sequence[TraceDiagnosis]) -> list[RunFinding]:
     # A loss on some ranks costs the run nothing while another rank holds it up.
     for finding in raised.values():
         is_minor = finding.saving_ns is not None and finding.saving_ns < _LEAST_GAIN * wall_ns
-        if late and finding is not late and is_minor and not finding.caused_by:
+        if late and finding.id not in (late.id, late.caused_by) and is_minor and not finding.caused_by:
             finding.severity = "low"
+    first = late and raised.get(late.caused_by or "", late)
     findings.sort(
-        key=lambda f: (not f.asks_for_action, f is not late, -(f.saving_ns or 0), SEVERITIES.index(f.severity), f.id)
+        key=lambda f: (not f.asks_for_action, f is not first, -(f.saving_ns or 0), SEVERITIES.index(f.severity), f.id)
     )
     return symptoms_after_causes(findings)
 

@@ -26,8 +26,11 @@ _DOUBTFUL_SLACK = 0.2
 _REGULAR_SHARE = 0.25
 _PROBES, _NEIGHBOURS, _SAMPLE = 8, 32, 128
 
+_OPPOSITES = {"send": "recv", "recv": "send"}
+
+# A part joins one of its `series`, and is joined as `counterpart`. Those differ for a send and a receive.
 _PART = np.dtype(
-    [("id", "i8"), ("series", "i8"), ("end", "i8"), ("duration", "i8"), ("is_doubtful", "?"), ("rank", "i8")]
+    [*((name, "i8") for name in ("id", "series", "counterpart", "end", "duration", "rank")), ("is_doubtful", "?")]
 )
 Parts = np.ndarray[tuple[int, ...], np.dtype[np.void]]
 
@@ -81,7 +84,10 @@ def _match(run: Sequence[Trace]) -> Iterator[_Member]:
             matches = _without_coincidences(known, parts, _partners(known, parts))
             joins = matches >= 0
             known["duration"][matches[joins]] = np.maximum(known["duration"][matches[joins]], parts["duration"][joins])
+            is_pair = parts["series"] != parts["counterpart"]
+            known["series"][matches[joins & is_pair]] = NONE  # no third rank can join
             matches[~joins] = len(known) + np.arange((~joins).sum())
+            parts["series"] = parts["counterpart"]
             known = np.append(known, parts[~joins])
             yield _Member(trace.facts["trace_id"], parts, matches, offset)
 
@@ -89,15 +95,22 @@ def _match(run: Sequence[Trace]) -> Iterator[_Member]:
 def _parts_by_rank(trace: Trace, series: dict[str, int]) -> Iterator[Parts]:
     rows = Rows(trace.outline)
     keys = rows.text("collective")
-    numbers = keys.numbers(lambda key: series.setdefault(key.rpartition("#")[0], len(series)))
+    own = keys.numbers(lambda key: series.setdefault(key.rpartition("#")[0], len(series)))
+    opposite = keys.numbers(lambda key: series.setdefault(_opposite(key.rpartition("#")[0]), len(series)))
     is_doubtful = keys.matches(lambda key: not key.startswith("group ")) & ("subgroups" in trace.facts["meta"])
     end = rows.ints("start_ns") + rows.ints("duration_ns") + (trace.facts["origin_ns"] or 0)
     for ids in split_by(rows.ints("rank"), np.flatnonzero((keys.codes >= 0) & rows.known("rank"))).values():
         parts = np.empty(len(ids), _PART)
-        columns = (ids, numbers[ids], end[ids], rows.ints("duration_ns")[ids], is_doubtful[ids], rows.ints("rank")[ids])
-        for name, column in zip(_PART.names or (), columns, strict=True):
-            parts[name] = column
+        parts["id"] = ids
+        columns = (own, opposite, end, rows.ints("duration_ns"), rows.ints("rank"), is_doubtful)
+        for name, column in zip((_PART.names or ())[1:], columns, strict=True):
+            parts[name] = column[ids]
         yield parts[np.argsort(parts["end"], kind="stable")]
+
+
+def _opposite(series: str) -> str:
+    place, slash, kind = series.rpartition("/")
+    return place + slash + _OPPOSITES.get(kind, kind)
 
 
 def _nearest(known: Parts, parts: Parts) -> tuple[Ints, Ints, Mask]:
@@ -147,8 +160,9 @@ def _clock_offset(known: Parts, parts: Parts) -> int:
     sample = _some(parts, _SAMPLE)
     shifted = np.tile(sample, (len(shifts), 1))
     shifted["end"] += shifts[:, None]
-    _, distance, is_near = (found.reshape(shifted.shape) for found in _nearest(known, shifted.ravel()))
-    fitting = is_near.sum(axis=1)
+    nearest, distance, is_near = (found.reshape(shifted.shape) for found in _nearest(known, shifted.ravel()))
+    # A long wait is near to many parts, but can be the partner of only one.
+    fitting = (np.diff(np.sort(np.where(is_near, nearest, NONE)), prepend=NONE) != 0).sum(axis=1)
     best = np.lexsort((np.median(distance, axis=1), -fitting))[0]
     return 0 if fitting[0] >= 0.9 * fitting[best] or fitting[best] < len(sample) / 2 else int(shifts[best])
 

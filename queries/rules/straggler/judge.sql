@@ -13,6 +13,7 @@
 -- @threshold medium = 0.10: the share of the wall time that the others wait for it, on average
 -- @threshold high = 0.25: the share that makes it urgent
 -- @threshold blame = 0.60: its part of all waiting; where ranks take turns at being late, none is a straggler
+-- @const least_gain = 0.6: as in `@gains`
 -- @const least_culprit = 0.1: of the delay; a smaller difference from the other ranks is noise
 
 -- @instances timeline
@@ -54,7 +55,7 @@ WITH delays AS (
 ), excesses AS MATERIALIZED (
     SELECT *, self_ns - usual_ns AS excess_ns FROM spent JOIN peers USING (run_id, name, side) JOIN delays USING (run_id, rank)
 ), culprits AS (
-    SELECT run_id, name, location, calls, excess_ns FROM excesses WHERE excess_ns >= $least_culprit * delay_ns
+    SELECT run_id, name, location, calls, excess_ns, calls IS NOT NULL AND usual_ns > 0 AS is_common FROM excesses WHERE excess_ns >= $least_culprit * delay_ns
     UNION ALL BY NAME
     -- A slow machine is a little slower in everything.
     SELECT run_id, CASE side WHEN 'host' THEN '(the rest of its host''s work)' ELSE '(the rest of its GPU''s work)' END AS name, sum(excess_ns) AS excess_ns
@@ -63,14 +64,14 @@ WITH delays AS (
     GROUP BY run_id, side
     HAVING sum(excess_ns) >= any_value(delay_ns) / 3
 )
-SELECT trace_id, coalesce(name, '(before this recording)') AS name, location, calls, coalesce(excess_ns, delay_ns) AS time_ns, excess_ns,
+SELECT trace_id, coalesce(name, '(outside its recorded work)') AS name, location, calls, coalesce(excess_ns, delay_ns) AS time_ns, excess_ns, is_common,
        rank AS late_rank, delay_ns, lead_ns, times_last
 FROM delays
 LEFT JOIN culprits USING (run_id)
 
 -- @finding timeline
 WITH late AS (
-    SELECT trace_id, late_rank, delay_ns, lead_ns, times_last, sum(excess_ns) AS explained_ns FROM instances GROUP BY ALL
+    SELECT trace_id, late_rank, delay_ns, lead_ns, times_last, sum(excess_ns) AS explained_ns, arg_max_null(is_common, time_ns) AS is_common FROM instances GROUP BY ALL
 ), turns AS (
     SELECT run_id, latest AS late_rank, count(*) AS late_steps, sum(count(*)) OVER (PARTITION BY run_id) AS all_steps
     FROM (SELECT run_id, arg_max(rank, delay_ns) AS latest
@@ -79,14 +80,16 @@ WITH late AS (
     GROUP BY run_id, latest
 )
 SELECT trace_id, delay_ns AS time_ns, at_most(delay_ns / wall_ns, 1) AS share, least(lead_ns, wall_ns) AS saving_ns,
+       -- An excess of the work that all ranks do may have to be shared out, which makes the others slower.
+       CASE WHEN is_common THEN $least_gain * least(lead_ns, wall_ns) * (1 - 1 / ranks) END AS saving_low_ns,
        grade(share, $medium, $high) AS severity,
        late_rank, times_last, collectives, CASE WHEN all_steps > 1 THEN late_steps END AS late_steps, all_steps,
        CASE WHEN missing_ranks > 0 THEN missing_ranks END AS missing_ranks,
-       coalesce(explained_ns >= delay_ns / 2, false) AS is_explained,
-       CASE WHEN NOT is_explained THEN 'unexplained' WHEN contains(culprit, 'DataLoader') THEN 'loader' END AS advice
+       CASE WHEN explained_ns >= delay_ns / 2 THEN 'work' WHEN all_steps > 1 AND late_steps > 1 THEN 'outside' ELSE 'earlier' END AS reason,
+       CASE WHEN reason <> 'work' THEN reason WHEN contains(culprit, 'DataLoader') THEN 'loader' END AS advice
 FROM suspects
 JOIN late USING (trace_id)
-JOIN (SELECT trace_id, rank AS late_rank, count(*) AS collectives FROM _arrivals GROUP BY ALL) USING (trace_id, late_rank)
+JOIN (SELECT trace_id, rank AS late_rank, count(*) AS collectives, max(ranks) AS ranks FROM _arrivals GROUP BY ALL) USING (trace_id, late_rank)
 JOIN (SELECT run_id, missing_ranks FROM _matching) USING (run_id)
 LEFT JOIN turns USING (run_id, late_rank)
 WHERE share >= $medium / 3

@@ -1,6 +1,7 @@
 """Ties each symptom to its cause, once all rules have run, and puts the findings in order."""
 
 from collections.abc import Mapping, Sequence
+from statistics import median
 from typing import TypeVar
 
 from traceq.analysis.findings.evaluate import Judgement
@@ -8,6 +9,23 @@ from traceq.analysis.findings.rules import Rule
 from traceq.model.diagnosis import SEVERITIES, Finding
 
 AnyFinding = TypeVar("AnyFinding", bound=Finding)
+
+_EXPLAINS_LATENESS = 0.75  # of the waiting for a rank; with less, the rank stays late once that is fixed
+
+
+def explain_lateness(run: Mapping[str, Sequence[Judgement]], rules: Mapping[str, Rule]) -> None:
+    """A straggler is a symptom where its rank loses about as much to one problem, beyond what the other ranks lose."""
+    lost = {id_: {each.finding.id: each.replayed_ns for each in own} for id_, own in run.items()}
+    for id_, own in run.items():
+        raised = {each.finding.id: each.finding for each in own if each.finding.asks_for_action}
+        if late := raised.get("straggler"):
+            excess = {
+                cause: lost[id_][cause] - median(theirs.get(cause, 0) for other, theirs in lost.items() if other != id_)
+                for cause, finding in raised.items()
+                if not finding.caused_by and cause not in rules[late.id].explains
+            }
+            if excess[largest := max(excess, key=excess.__getitem__)] >= _EXPLAINS_LATENESS * (late.time_ns or 1):
+                late.caused_by = largest
 
 
 def resolved(judgements: Sequence[Judgement], rules: Mapping[str, Rule]) -> list[Finding]:

@@ -57,6 +57,10 @@ class Judgement(NamedTuple):
     fixes: Fixes | None  # what replay takes out
     unreplayed_ns: int  # the part of the saving that is not among those
 
+    @property
+    def replayed_ns(self) -> int:
+        return (self.finding.saving_ns or 0) - self.unreplayed_ns
+
 
 @dataclass(frozen=True)
 class Evaluator:

@@ -49,9 +49,11 @@ def judge(
     by_id = {rule.id: rule for rule in rules}
     ordered = [outcomes[rule_id] for rule_id in by_id]
     judged = {id_: [each.judgements[id_] for each in ordered if id_ in each.judgements] for id_ in traces}
+    runs = [{id_: judged[id_] for id_ in ids} for ids in runs_to_replay(facts, replays)]
+    for run in runs:
+        causes.explain_lateness(run, by_id)
     for id_, trace in traces.items():
         trace.findings = causes.resolved(judged[id_], by_id)
-    runs = [{id_: judged[id_] for id_ in ids} for ids in runs_to_replay(facts, replays)]
     for run in runs:
         share_savings(run, replays)
     for id_, trace in traces.items():
