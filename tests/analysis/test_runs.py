@@ -100,6 +100,15 @@ def test_a_rank_that_only_waits_does_not_fail_a_check():
     assert command("check", corpus("recorded/ddp-late-rank-slow"), "--accept", "straggler").exit_code == 0
 
 
+def test_a_check_takes_the_run_as_one(tmp_path):
+    for rank, trace in enumerate(Job("data", chores_us={2: 9000}).run()[1]):
+        (tmp_path / f"rank{rank}.json").write_text(trace)
+    failures = json.loads(command("check", tmp_path, "--format", "json").stdout)["failures"]
+    assert sorted(failure["id"] for failure in failures) == ["comm-exposed", "gpu-idle", "straggler", "sync-stall"]
+    assert failures[0]["source"].endswith("rank2.json")
+    assert command("check", tmp_path, "--accept", "straggler", "--accept", "sync-stall").exit_code == 0
+
+
 def test_a_warning_that_all_ranks_share_is_given_once(tmp_path):
     for rank, trace in enumerate(Job("data").run()[1]):
         (tmp_path / f"rank{rank}.json").write_text(trace[: -100 - rank])
@@ -127,4 +136,4 @@ def test_ranks_that_are_read_side_by_side_keep_their_order(tmp_path, monkeypatch
 
 
 def test_the_plan_of_a_run_leaves_out_what_it_shows_as_a_symptom():
-    assert "Fix straggler: about" in str(read(*map(rank_of_two, range(2))).diagnose())
+    assert "Fix data-starvation: about" in str(read(*map(rank_of_two, range(2))).diagnose())

@@ -73,7 +73,7 @@ def test_how_the_work_is_shared_out_changes_nothing(pile, tmp_path, monkeypatch)
     archive = zipped({f"{number}.txt": table(number) for number in range(5)})
     fill(tmp_path / "pile", {"more.zip": archive, "rank0.json": rank(0), "rank1.json": rank(1)})
     together = triaged("pile")
-    assert [group["sources"] for group in together["groups"] if group["id"] == "straggler"] == [["pile"]]
+    assert [group["sources"] for group in together["groups"] if group["id"] == "data-starvation"] == [["pile"]]
     monkeypatch.setattr(tasks, "_TASK_BYTES", 1)
     assert triaged("pile") == together
 
@@ -115,4 +115,4 @@ def test_a_run_is_one_source_and_is_parsed_once_if_it_fits_in_memory(tmp_path, m
     monkeypatch.setattr(loader, "parse_source", lambda *given: parsed.append(given) or parse(*given))
     monkeypatch.setattr(job, "spill", Mock(limited_to=nullcontext, fits=lambda rows: fits))
     [group] = triaged(tmp_path)["groups"]
-    assert (group["id"], group["sources"], len(parsed)) == ("straggler", [str(tmp_path)], readings)
+    assert (group["id"], group["sources"], len(parsed)) == ("data-starvation", [str(tmp_path)], readings)

@@ -82,18 +82,17 @@ def _outcome(check: Check) -> str:
 
 
 def _failures(check: Check) -> Iterator[tuple[str, str, list[str]]]:
-    """Each with a label, a headline and details. A finding on many ranks is told once, and the diff tells its own."""
-    places = {trace.trace_id: place for place, trace in enumerate(sentences.reading_order(check.diagnosis.traces))}
+    """Each with a label, a headline and details. A finding in many traces is told once, and the diff tells its own."""
+    found = {(finding.id, trace.trace_id): (finding, trace) for finding, trace in check.findings()}
     told = [failure for failure in check.failures if failure.kind != "incomparable"]
-    told.sort(key=lambda each: places[each.trace_id or ""] if each.id else -1)
+    told.sort(key=lambda each: each.id is not None)
     groups = group_by(told, lambda each: (each.kind, each.id or each.source))
     for first, *others in list(groups.values())[:_MOST_FAILURES]:
         where = first.source + (f" and {counted(len(others), 'more trace')}" if others else "")
         if first.kind != "finding":
             yield first.kind, f"{where}: {first.message}", []
             continue
-        [trace] = (each for each in check.diagnosis.traces if each.trace_id == first.trace_id)
-        [finding] = (each for each in trace.findings if each.id == first.id)
+        finding, trace = found[first.id or "", first.trace_id or ""]
         yield finding.severity, f"{finding.id} in {where}: {first.message}", _details(finding, trace)
     if len(groups) > _MOST_FAILURES:
         yield "more", f"{len(groups) - _MOST_FAILURES:,} more are in --format json.", []
@@ -112,9 +111,7 @@ def _details(finding: Finding, trace: TraceDiagnosis) -> list[str]:
 def _remarks(check: Check) -> Iterator[tuple[str, str]]:
     for each in {each.id: each for each in reversed(check.accepted)}.values():
         yield "Accepted", f"{each.id}: {each.title}{f' ({each.reason})' if each.reason else ''}."
-    raised = {
-        finding.id: finding for trace in check.diagnosis.traces for finding in trace.findings if finding.asks_for_action
-    }
+    raised = {finding.id: finding for finding, _ in check.findings() if finding.asks_for_action}
     told = {each.id for each in check.failures} | {each.id for each in check.accepted}
     for finding in raised.values():
         if finding.id not in told:

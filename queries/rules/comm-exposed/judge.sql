@@ -21,16 +21,18 @@ SELECT trace_id, id, duration_ns AS cut_ns, regexp_replace(name, '\(.*', '') AS 
 FROM _exposed_comm
 JOIN _window USING (trace_id)
 UNION ALL BY NAME
-SELECT trace_id, id, duration_ns AS cut_ns, name, 1 AS calls, duration_ns * least(exposed_ns / sum(duration_ns) OVER (PARTITION BY trace_id), 1) AS time_ns, duration_ns
-FROM _collectives
+SELECT trace_id, id, duration_ns AS cut_ns, name, 1 AS calls, own_ns * least(exposed_ns / sum(own_ns) OVER (PARTITION BY trace_id), 1) AS time_ns, own_ns
+FROM (-- Collectives on several threads run side by side.
+      SELECT *, beyond(start_ns, start_ns + duration_ns, max(start_ns + duration_ns) OVER earlier) AS own_ns FROM _collectives
+      WINDOW earlier AS (PARTITION BY trace_id ORDER BY start_ns, id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING))
 JOIN (SELECT trace_id, sum(time_ns) AS exposed_ns FROM _host_time WHERE part = 'collective' AND NOT has_device_work GROUP BY trace_id) USING (trace_id)
-WHERE duration_ns > 0
+WHERE exposed_ns > 0
 
 -- @finding timeline
 WITH totals AS (
     SELECT trace_id, avg(exposed_comm_ns) AS exposed_ns, avg(comm_ns) AS comm_ns FROM _timeline_breakdown WHERE is_used GROUP BY trace_id
     UNION ALL
-    SELECT trace_id, sum(time_ns), sum(cut_ns) FROM instances ANTI JOIN _devices USING (trace_id) GROUP BY trace_id
+    SELECT trace_id, sum(time_ns), sum(own_ns) FROM instances WHERE own_ns IS NOT NULL GROUP BY trace_id
 ), waiting AS (
     SELECT trace_id, sum(waited_ns) / count(DISTINCT rank) AS waited_ns FROM _arrivals GROUP BY trace_id
 ), kinds AS (

@@ -15,8 +15,9 @@ from traceq.analysis.compare.settings import NEVER, Acceptance, Settings
 from traceq.analysis.compare.sides import Named, Side
 from traceq.analysis.compare.verdict import signed
 from traceq.analysis.diagnose import Options
+from traceq.analysis.runs import units
 from traceq.analysis.session import Session
-from traceq.model.diagnosis import SEVERITIES, Culprit, Diagnosis, Finding, TraceDiagnosis
+from traceq.model.diagnosis import SEVERITIES, Culprit, Diagnosis, Finding, RunFinding, TraceDiagnosis
 from traceq.model.diff import Diff
 from traceq.read.sources import listing
 
@@ -55,6 +56,13 @@ class Check:
     failures: list[Failure] = field(default_factory=list)
     accepted: list[Accepted] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    def findings(self) -> Iterator[tuple[Finding, TraceDiagnosis]]:
+        """Causes before their symptoms. A run has each once, with the rank on which it is worst."""
+        by_id = {trace.trace_id: trace for trace in self.diagnosis.traces}
+        for unit, _ in units(self.diagnosis.traces, self.diagnosis.runs):
+            for finding in unit.findings:
+                yield finding, by_id[finding.trace_id] if isinstance(finding, RunFinding) else unit
 
     def to_dict(self) -> dict[str, Any]:
         nested = {"diagnosis": self.diagnosis.to_dict(), "diff": self.diff and self.diff.to_dict()}
@@ -159,17 +167,17 @@ def _deviation(*groups: list[float]) -> float:
 def _judge_findings(check: Check, settings: Settings) -> None:
     failing = () if settings.fail_on == NEVER else SEVERITIES[: SEVERITIES.index(settings.fail_on) + 1]
     used = set()
-    for trace in check.diagnosis.traces:
-        excuses: dict[str | None, list[Acceptance]] = {}
-        for finding in trace.findings:  # causes come before their symptoms
-            excuse = _acceptances(finding, trace, settings.accept) or excuses.get(finding.caused_by, [])
-            excuses[finding.id] = excuse
-            used.update(excuse)
-            if finding.severity in failing and excuse:
-                reason = excuse[0].reason if excuse[0].id == finding.id else f"it follows from {excuse[0].id}"
-                check.accepted.append(Accepted(finding.id, trace.source, finding.title, reason))
-            elif finding.severity in failing:
-                check.failures.append(Failure("finding", trace.source, f"{finding.title}.", finding.id, trace.trace_id))
+    excuses: dict[tuple[str | None, str | None], list[Acceptance]] = {}
+    for finding, trace in check.findings():
+        unit = trace.run_id if isinstance(finding, RunFinding) else trace.trace_id
+        excuse = _acceptances(finding, trace, settings.accept) or excuses.get((unit, finding.caused_by), [])
+        excuses[unit, finding.id] = excuse
+        used.update(excuse)
+        if finding.severity in failing and excuse:
+            reason = excuse[0].reason if excuse[0].id == finding.id else f"it follows from {excuse[0].id}"
+            check.accepted.append(Accepted(finding.id, trace.source, finding.title, reason))
+        elif finding.severity in failing:
+            check.failures.append(Failure("finding", trace.source, f"{finding.title}.", finding.id, trace.trace_id))
     raised = {failure.id for failure in check.failures}
     if unused := sorted({each.id for each in settings.accept if each not in used} - raised):
         check.notes += [f"Accepted, but not found: {', '.join(unused)}."] * bool(check.diagnosis.traces)
