@@ -100,3 +100,29 @@ def test_a_late_rank_is_the_result_of_its_own_problem():
 def test_a_problem_that_all_ranks_have_makes_none_of_them_late():
     found = told(*as_ranks(*lockstep(slower={1: 4}, chore=lambda _, __, at: pause(at, 50 * MS, "collect"))))
     assert (found["straggler"].caused_by, found["gc-pause"].ranks) == (None, [0, 1])
+
+
+def test_a_send_that_is_waited_for_later_is_no_waiting():
+    sender, receiver, count = [], [], 8
+    for at in range(0, count * 30 * MS, 30 * MS):
+        sent = at + 29 * MS
+        sender += [op("aten::mm", at, 5 * MS), *pause(at + 5 * MS, 23 * MS), op("c10d::send", sent, 50)]
+        sender.append(label("gloo:send", sent + 50, count * 30 * MS + 100 - sent))
+        waiting = [label("gloo:recv", at + 5 * MS, 24 * MS + 300)]
+        waiting.append(
+            span("python_function", "<built-in method wait of PyCapsule object>", at + 5 * MS + 5, 24 * MS + 300)
+        )
+        receiver += [op("aten::mm", at, 5 * MS), *waiting]
+    ranks = as_ranks([*sender, op("aten::mm", count * 30 * MS, 10)], receiver)
+    late = told(*ranks)["straggler"]
+    assert (late.ranks, late.culprits[0].location) == ([0], "train.py:5 tidy")
+    assert read(ranks[1]).diagnose().traces[0].budget[0].part == "collective"
+
+
+def test_a_little_lateness_that_no_work_explains_is_only_a_remark():
+    def ranks(late_by):
+        events = lockstep(chore=lambda rank, _, at: [op("gap", at, late_by)] * rank)
+        return as_ranks(*([e for e in own if e["name"] != "gap"] for own in events))
+
+    assert "straggler" not in told(*ranks(2 * MS))
+    assert told(*ranks(10 * MS))["straggler"].ranks == [1]

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from traceq.db.database import Database
-from traceq.derive import context, identity, launches, meaning, nesting, waits
+from traceq.derive import collective_keys, context, identity, launches, meaning, nesting, waits
 from traceq.derive.rows import Rows
 from traceq.model.columns import NONE, Ints, Mask
 from traceq.model.errors import FormatError, as_text
@@ -39,7 +39,7 @@ def derive(parsed: ParsedTrace, database: Database) -> Trace:
     waits.link_waits(rows)
     rows.drop(*HINTS)
     launches.add_device_time(rows, tree)
-    launches.key_collectives(rows)
+    collective_keys.key_collectives(rows)
     if parsed.rank is not None and not rows.has("rank"):
         rows.set("rank", np.full(rows.count, parsed.rank, np.int32))
 

@@ -1,16 +1,11 @@
 """Links device rows to the host rows that launched them."""
 
-import re
-
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from traceq.derive.nesting import Tree, nearest
 from traceq.derive.rows import Rows
-from traceq.model.columns import NONE, Mask, Text, group, take
+from traceq.model.columns import NONE, Mask, take
 
-_COLLECTIVE_KIND = re.compile(r"(?:Kernel_|:)_?([A-Za-z]+(?:_(?:reduce|gather|scatter|to_all))?)")
 _TOLERABLE_LOSS = 0.1
 
 
@@ -89,33 +84,6 @@ def _split_event_timed(rows: Rows, tree: Tree) -> None:
         above = take(nearest(rows.ints("parent_id"), own >= 0), rows.ints("parent_id")[timed])
         np.subtract.at(own, above[above >= 0], own[timed][above >= 0])
         rows.set_at("device_self_ns", timed, np.maximum(own[timed], 0))
-
-
-def key_collectives(rows: Rows) -> None:
-    """Name each collective by its group, step and kind, and its position among its like."""
-    collective = rows.text("role").is_in("collective")
-    on_device = collective & rows.device_work()
-    ids = np.flatnonzero(on_device if rows.device_work().any() else collective & rows.spans("host"))
-    groups = rows.text("collective")[ids]
-    rows.drop("collective")
-    if not len(ids):
-        return
-    kinds = rows.text("name")[ids].map(lambda name: found[1] if (found := _COLLECTIVE_KIND.search(name)) else name)
-    step = rows.ints("step")[ids]
-    series, _ = group(rows.text("process").codes[ids], rows.ints("device")[ids], step, kinds.codes, groups.codes)
-    order = np.lexsort((rows.ints("start_ns")[ids], series))
-    ordinal = np.empty(len(ids), np.int64)
-    ordinal[order] = np.arange(len(ids)) - np.searchsorted(series[order], series[order])
-    labels, examples = group(step, kinds.codes, groups.codes)
-    prefixes = [
-        "/".join(filter(None, (groups.at(row), f"step {step[row]}" if step[row] >= 0 else None, kinds.at(row))))
-        for row in examples
-    ]
-    keys = pc.binary_join_element_wise(pa.array(prefixes).take(labels), pa.array(ordinal).cast(pa.string()), "#")
-    keyed = Text.of(keys)
-    codes = np.full(rows.count, NONE, keyed.codes.dtype)
-    codes[ids] = keyed.codes
-    rows.set("collective", Text(codes, keyed.values))
 
 
 def check_links(rows: Rows) -> tuple[list[str], bool]:

@@ -5,7 +5,8 @@
 -- already agree closely count.
 --
 -- The culprits are what that rank spends more time on than the median rank, in the steps that all recorded. Replay lets
--- the others go on without waiting for it, so the next latest rank sets the pace.
+-- the others go on without waiting for it, so the next latest rank sets the pace. A rank that is late in several steps
+-- without doing more, as the last stage of a pipeline is, asks for action only from `high` on.
 -- @evidence ranks
 -- @needs other_ranks
 -- @explains gpu-idle
@@ -82,11 +83,11 @@ WITH late AS (
 SELECT trace_id, delay_ns AS time_ns, at_most(delay_ns / wall_ns, 1) AS share, least(lead_ns, wall_ns) AS saving_ns,
        -- An excess of the work that all ranks do may have to be shared out, which makes the others slower.
        CASE WHEN is_common THEN $least_gain * least(lead_ns, wall_ns) * (1 - 1 / ranks) END AS saving_low_ns,
-       grade(share, $medium, $high) AS severity,
        late_rank, times_last, collectives, CASE WHEN all_steps > 1 THEN late_steps END AS late_steps, all_steps,
        CASE WHEN missing_ranks > 0 THEN missing_ranks END AS missing_ranks,
        CASE WHEN explained_ns >= delay_ns / 2 THEN 'work' WHEN all_steps > 1 AND late_steps > 1 THEN 'outside' ELSE 'earlier' END AS reason,
-       CASE WHEN reason <> 'work' THEN reason WHEN contains(culprit, 'DataLoader') THEN 'loader' END AS advice
+       CASE WHEN reason <> 'work' THEN reason WHEN contains(culprit, 'DataLoader') THEN 'loader' END AS advice,
+       grade(share, CASE WHEN reason = 'outside' THEN $high ELSE $medium END, $high) AS severity
 FROM suspects
 JOIN late USING (trace_id)
 JOIN (SELECT trace_id, rank AS late_rank, count(*) AS collectives, max(ranks) AS ranks FROM _arrivals GROUP BY ALL) USING (trace_id, late_rank)
