@@ -28,6 +28,7 @@ def timed(name, work):
     times[name] = time.perf_counter() - began
     return result
 traces = timed("load", lambda: traceq.load(sys.argv[1]))
+traces.database.connection.execute("SET max_temp_directory_size = '4GB'")  # a quadratic query must not fill the disk
 timed("diagnose", traces.diagnose)
 for view in catalog.public_views():
     timed(view, lambda: traces.sql(f"CREATE OR REPLACE TEMP TABLE result AS FROM {view}"))

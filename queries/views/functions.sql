@@ -1,28 +1,34 @@
 -- The functions of the user's own code, each with all that it calls and launches. The device time of the backward pass
 -- counts for the function of its forward op, and a recursive call counts once.
+-- @const deepest = 100000: calls; only a damaged file has more within each other
 WITH RECURSIVE own AS MATERIALIZED (
     SELECT frame.trace_id, frame.id, frame.name, frame.file || coalesce(':' || frame.line, '') AS location,
            frame.calls, frame.duration_ns, parent.frame_id AS caller_id
     FROM events frame
     LEFT JOIN events parent ON parent.trace_id = frame.trace_id AND parent.id = frame.parent_id
     WHERE frame.frame_id = frame.id AND frame.category = 'python' AND frame.self_ns IS NOT NULL
-), callers AS (
-    SELECT trace_id, id, id AS within_id FROM own
-    UNION
-    SELECT callers.trace_id, callers.id, caller_id FROM callers JOIN own ON own.trace_id = callers.trace_id AND own.id = within_id
-), launched AS (
+), launched AS MATERIALIZED (
     SELECT trace_id, frame_id AS id, sum(duration_ns) AS device_ns
     FROM events
     WHERE category IN ('kernel', 'memcpy', 'memset') AND launch_id IS NOT NULL
     GROUP BY ALL
+), stacks AS (
+    -- Every call is on the stack of an innermost one, so a stack for each call would be needless.
+    SELECT trace_id, id, id AS within_id, 0 AS height
+    FROM (SELECT trace_id, id FROM own ANTI JOIN (SELECT trace_id, caller_id AS id FROM own) USING (trace_id, id)
+          UNION SELECT trace_id, id FROM launched)
+    UNION ALL
+    SELECT stacks.trace_id, stacks.id, caller_id, height + 1
+    FROM stacks
+    JOIN own ON own.trace_id = stacks.trace_id AND own.id = within_id
+    WHERE caller_id IS NOT NULL AND height < $deepest
 ), inclusive AS (
-    SELECT trace_id, within_id AS id, sum(device_ns) AS device_ns FROM callers JOIN launched USING (trace_id, id) GROUP BY ALL
+    SELECT trace_id, within_id AS id, sum(device_ns) AS device_ns FROM stacks JOIN launched USING (trace_id, id) GROUP BY ALL
 ), repeats AS (
     SELECT DISTINCT own.trace_id, own.id, true AS is_recursive
-    FROM own
-    JOIN callers USING (trace_id, id)
-    JOIN own caller ON caller.trace_id = own.trace_id AND caller.id = within_id
-    WHERE caller.id <> own.id AND caller.name = own.name AND caller.location = own.location
+    FROM stacks
+    JOIN own ON own.trace_id = stacks.trace_id AND own.id = within_id
+    QUALIFY height < max(height) OVER (PARTITION BY stacks.trace_id, stacks.id, name, location)
 )
 SELECT trace_id,
        name,                        -- the function
