@@ -92,6 +92,17 @@ def _of_timeline(rows: Rows, idle: Intervals, counted: Mask, threads: Ints, slee
         inner = np.bincount(parent[parent >= 0], whole[parent >= 0], len(ids)).astype(np.int64)
         return np.asarray((whole - inner).clip(0, rows.ints("self_ns")[ids]))
 
+    def share_out(some: list[Ints], intervals: Intervals) -> Intervals:
+        """Each thread takes what those before it leave. By halves, so that none goes through the others' moments."""
+        ids = np.concatenate(some)
+        tops = ids[take(position, parents[ids]) < 0]
+        rest = intervals.less(start[tops], end[tops])
+        if len(some) == 1:
+            time_ns[ids] = own_part(ids, intervals)
+        else:
+            share_out(some[len(some) // 2 :], share_out(some[: len(some) // 2], intervals.less(*rest)))
+        return rest
+
     is_main = counted & (threads == _main_thread(rows, counted, threads, sleeps))
     is_work = counted & ~is_main & (category.is_in("op", "runtime") | role.is_in("collective"))
     helping = np.flatnonzero(counted & ~is_main & (nearest(parents, is_work) >= 0))
@@ -109,9 +120,7 @@ def _of_timeline(rows: Rows, idle: Intervals, counted: Mask, threads: Ints, slee
         left = idle.less(start[main][weights != 0], end[main][weights != 0], weights[weights != 0])
         # Loading and communicating go on beside the work, so they hold the run up only where nothing else runs.
         is_aside = rows.text("phase").is_in("data") | role.is_in("collective")
-        for ids in sorted(helpers, key=lambda ids: (is_aside[ids].mean() > 0.5, -rows.ints("self_ns")[ids].sum())):
-            time_ns[ids] = own_part(ids, left)
-            tops = ids[take(position, parents[ids]) < 0]
-            left = left.less(start[tops], end[tops])
+        helpers.sort(key=lambda ids: (is_aside[ids].mean() > 0.5, -rows.ints("self_ns")[ids].sum()))
+        left = share_out(helpers, left)
         time_ns[main] = np.where(is_firm[main], time_ns[main], own_part(main, left))
     return Exposure(time_ns, max(int((idle.ends - idle.starts).sum() - time_ns.sum()), 0), chore)
