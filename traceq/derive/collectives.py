@@ -94,9 +94,9 @@ def _match(run: Sequence[Trace]) -> Iterator[_Member]:
 
 def _parts_by_rank(trace: Trace, series: dict[str, int]) -> Iterator[Parts]:
     rows = Rows(trace.outline)
-    keys = rows.text("collective")
-    own = keys.numbers(lambda key: series.setdefault(key.rpartition("#")[0], len(series)))
-    opposite = keys.numbers(lambda key: series.setdefault(_opposite(key.rpartition("#")[0]), len(series)))
+    keys = rows.text("collective").map(lambda key: key.rpartition("#")[0])
+    own = keys.numbers(lambda key: series.setdefault(key, len(series)))
+    opposite = keys.numbers(lambda key: series.setdefault(_opposite(key), len(series)))
     is_doubtful = keys.matches(lambda key: not key.startswith("group ")) & ("subgroups" in trace.facts["meta"])
     end = rows.ints("start_ns") + rows.ints("duration_ns") + (trace.facts["origin_ns"] or 0)
     for ids in split_by(rows.ints("rank"), np.flatnonzero((keys.codes >= 0) & rows.known("rank"))).values():

@@ -85,7 +85,7 @@ SELECT trace_id, delay_ns AS time_ns, at_most(delay_ns / wall_ns, 1) AS share, l
        CASE WHEN is_common THEN $least_gain * least(lead_ns, wall_ns) * (1 - 1 / ranks) END AS saving_low_ns,
        late_rank, times_last, collectives, CASE WHEN all_steps > 1 THEN late_steps END AS late_steps, all_steps,
        CASE WHEN missing_ranks > 0 THEN missing_ranks END AS missing_ranks,
-       CASE WHEN explained_ns >= delay_ns / 2 THEN 'work' WHEN all_steps > 1 AND late_steps > 1 THEN 'outside' ELSE 'earlier' END AS reason,
+       CASE WHEN explained_ns >= delay_ns / 2 THEN 'work' WHEN late_steps > 1 THEN 'outside' ELSE 'earlier' END AS reason,
        CASE WHEN reason <> 'work' THEN reason WHEN contains(culprit, 'DataLoader') THEN 'loader' END AS advice,
        grade(share, CASE WHEN reason = 'outside' THEN $high ELSE $medium END, $high) AS severity
 FROM suspects
